@@ -1,0 +1,1 @@
+"""The statistics: populations, estimators and analyses."""
