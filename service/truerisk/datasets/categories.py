@@ -25,7 +25,7 @@ def read_category(
     labels = without(spellings, pc.is_in(pc.utf8_lower(spellings), pa.array(absent, pa.string())))
     present = int(counts[as_mask(labels.is_valid())].sum())
 
-    notes = []
+    notes: list[str] = []
     is_identifier = present == len(labels) - labels.null_count >= _IDENTIFIER_ROWS
     if not verbatim and not is_identifier:
         labels, notes = _merged(name, labels, counts)

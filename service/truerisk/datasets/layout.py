@@ -139,7 +139,9 @@ def _is_units(row: Row, below: Row) -> bool:
     if any(looks_numeric(unit) for unit, _ in pairs) or not any(looks_numeric(cell) for _, cell in pairs):
         return False
     worded = [(unit, cell) for unit, cell in pairs if not _UNIT.fullmatch(unit)]
-    return len(worded) != 1 and all(looks_numeric(c) and unit.lower() not in MISSING_NUMBER for unit, c in worded)
+    return (len(pairs) > 1 or not worded) and all(
+        looks_numeric(c) and unit.lower() not in MISSING_NUMBER for unit, c in worded
+    )
 
 
 def data_rows(grid: Grid) -> Grid:

@@ -64,6 +64,13 @@ def read_numbers(cells: Cells, missing: set[str], marks: tuple[str, ...]) -> Rea
     return Readings(values, written.strays, written.numerals + int(cells.typed.sum()), written.unit)
 
 
+def read_codes(words: set[str], mark: str) -> Array:
+    """The values of those words that are plain numbers."""
+    numerals = [word for word in words if re.fullmatch(_NUMERAL[mark], word)]
+    values = _parse_with(pa.array(numerals), mark) if numerals else None
+    return np.empty(0) if values is None else values
+
+
 def read_number(cell: str, mark: str) -> float:
     """One cell's value, or NaN."""
     values = _read_text(pa.array([cell or None], pa.string()), set(), (mark,)).values
@@ -71,7 +78,7 @@ def read_number(cell: str, mark: str) -> float:
 
 
 def _read_text(text: pa.Array, missing: set[str], marks: tuple[str, ...]) -> Readings:
-    if not missing and (values := _parse(text, marks)):
+    if values := _parse(text, marks):
         return Readings(values)
     # A column of words has few distinct cells, so those are judged in its place. Measurements are not worth hashing.
     probe = text.slice(0, 1000)
@@ -82,7 +89,7 @@ def _read_text(text: pa.Array, missing: set[str], marks: tuple[str, ...]) -> Rea
         return column if encoded is None else column.take(encoded.indices)
 
     distinct = without(distinct, pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_NUMBER | missing, pa.string())))
-    if values := _parse(spread(distinct), marks) if _fits_probe(distinct, marks) else None:
+    if _fits_probe(distinct, marks) and (values := _parse(spread(distinct), marks)):
         return Readings(values)
     # Respelling is the slow way, and only cells with digits and few letters can gain from it.
     candidates = pc.match_substring_regex(distinct, r"^[^A-Za-z]*(?:[A-Z]{1,3} ?\$? ?)?[^A-Za-z]*[0-9０-９]")

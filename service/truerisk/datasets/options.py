@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from truerisk.core.errors import Refusal, pointer_to
 
 ColumnType = Literal["number", "category", "verbatim"]
+Words = Annotated[list[str], Field(max_length=200)]
 
 
 class UploadLimits(BaseModel):
@@ -43,7 +44,7 @@ class UploadOptions(BaseModel):
         description='Types by column, as JSON such as `{"region": "category"}` or as `region:category,age:number`. '
         "`verbatim` is a category in which letter case counts and `NA` is a label.",
     )
-    missing_values: list[str] | dict[str, list[str]] = Field(
+    missing_values: Words | dict[str, Words] = Field(
         default_factory=list,
         description="More values that mean missing: `-99,refused`, a JSON list, or lists by column such as "
         '`{"age": [-99]}`.',

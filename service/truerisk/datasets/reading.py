@@ -13,7 +13,7 @@ from truerisk.datasets.categories import read_category
 from truerisk.datasets.delimited import read_delimited
 from truerisk.datasets.grid import Cells, Grid, listed, quoted, tidy
 from truerisk.datasets.layout import data_rows, ends_in_sums, has_total_label, summarises
-from truerisk.datasets.numbers import MARKS, Readings, is_scale, looks_numeric, read_number, read_numbers
+from truerisk.datasets.numbers import MARKS, Readings, is_scale, looks_numeric, read_codes, read_number, read_numbers
 from truerisk.datasets.options import ColumnType, UploadLimits, UploadOptions
 from truerisk.datasets.stored import UploadedTable
 from truerisk.datasets.workbook import OLE, ZIP, read_workbook
@@ -202,18 +202,14 @@ def _is_amount(cell: str) -> bool:
 def _numbers(source: _Source, reading: Readings, shown: set[str], grid: Grid) -> Array:
     mark = _decimal_mark(source, reading, shown, grid) if reading.is_ambiguous else next(iter(reading.values))
     values = reading.values[mark]
+    # -99 also stands for -99.0.
+    if len(codes := read_codes(source.missing, mark)):
+        values = np.where(np.isin(values, codes), np.nan, values)
     if (infinite := np.isinf(values)).any():
         raise Refusal(
             "/file", f"{_cell(source, grid, int(infinite.argmax()))} is too large; correct it or list it as missing"
         )
-    # -99 also stands for -99.0.
-    codes = [float(word.replace(",", ".")) for word in source.missing if _is_code(word)]
-    return np.where(np.isin(values, codes), np.nan, values) if codes else values
-
-
-def _is_code(word: str) -> bool:
-    digits = word.removeprefix("-").replace(",", ".").replace(".", "", 1)
-    return digits.isascii() and digits.isdigit()
+    return values
 
 
 def _decimal_mark(source: _Source, reading: Readings, shown: set[str], grid: Grid) -> str:
