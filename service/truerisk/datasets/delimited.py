@@ -23,6 +23,10 @@ ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 # In order of preference: a comma is the likeliest to be part of a value.
 DELIMITERS = "\t;|,"
 
+BOM = "\ufeff".encode()
+# Small enough to stay in cache. No row can be longer.
+BLOCK_BYTES = 2**20
+
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t;|, ])"?[\t;|,]*(?=[\r\n])', re.IGNORECASE)
 _OTHER_FORMAT = re.compile(rb'\s*(\{\s*"|\[\s*[{\[]|<[?!]|<html|<table|%PDF)', re.IGNORECASE)
 
@@ -59,8 +63,9 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     encoding = encoding or chardet.detect(content, include_encodings=ENCODINGS, max_bytes=len(content) + 1)["encoding"]
     try:
         text = content.decode(encoding or "utf-8")
+        content = content if encoding in ("ascii", "utf-8") else text.encode()
         # Fixed-width exports pad with NUL, and DOS ends a file with Ctrl-Z.
-        return text.replace("\0", "").removeprefix("\ufeff").removesuffix("\x1a").encode()
+        return (content.replace(b"\0", b"") if b"\0" in content else content).removeprefix(BOM).removesuffix(b"\x1a")
     except (LookupError, ValueError) as error:
         raise Refusal(
             "/file" if isinstance(error, UnicodeError) else "/encoding",
@@ -116,23 +121,7 @@ def _read_body(body: bytes, header: Header, width: int, delimiter: str, limits: 
     # Line ends give a bound before any memory is spent. Those inside quotes count too.
     lines = max(body.count(b"\n"), body.count(b"\r") if b"\r" in body else 0) + (not body.endswith((b"\n", b"\r")))
     limits.check_shape(lines, width)
-    odd: dict[int, str] = {}
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        odd[row.number] = row.text
-        return "skip"
-
-    keys = [str(column) for column in range(width)]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(body or b"\n"),
-        pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(body) + 2),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
-        ),
-    )
+    table, odd = _parse(body, width, delimiter)
     count = table.num_rows + len(odd)
     limits.check_shape(count, width)
     if count < lines or (b'"' in body[-(2**16) :] and body.count(b'"') % 2):
@@ -164,9 +153,35 @@ def _read_body(body: bytes, header: Header, width: int, delimiter: str, limits: 
     )
 
 
+def _parse(body: bytes, width: int, delimiter: str) -> tuple[pa.Table, dict[int, str]]:
+    """The rows that have `width` cells, and the text of the others by their number from 1."""
+    odd: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd[row.number] = row.text
+        return "skip"
+
+    keys = [str(column) for column in range(width)]
+    reading = pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=BLOCK_BYTES + 500 * width)
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=delimiter, newlines_in_values=b'"' in body, ignore_empty_lines=False, invalid_row_handler=set_aside
+    )
+    as_text = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(keys, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
+    )
+    try:
+        # Arrow drops a BOM at the start, and refuses input with nothing else.
+        return pyarrow.csv.read_csv(pa.BufferReader(body.removeprefix(BOM) or b"\n"), reading, parsing, as_text), odd
+    except pa.ArrowInvalid:
+        raise Refusal("/file", "a row is over a megabyte long, or has a quote that is never closed") from None
+
+
 def _spliced(table: pa.Table, positions: np.ndarray, rows: list[list[str]]) -> pa.Table:
     """`table` with `rows` put in, so that they end up at `positions`."""
-    added = pa.table([pa.array(column, pa.string()) for column in zip(*rows, strict=True)], names=table.column_names)
+    added = pa.table(
+        [pa.array([cell or None for cell in column], pa.string()) for column in zip(*rows, strict=True)],
+        names=table.column_names,
+    )
     order = np.insert(
         np.arange(table.num_rows), positions - np.arange(len(rows)), table.num_rows + np.arange(len(rows))
     )

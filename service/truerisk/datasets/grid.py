@@ -51,7 +51,26 @@ class Grid:
         return [cells.text[index].as_py() or "" for cells in self.columns]
 
 
+def characters(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """A view of a column's bytes, end to end, and the offset at which each cell starts and the last one ends."""
+    _, offsets, data = text.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return np.frombuffer(data or b"", np.uint8)[: starts[-1]], starts
+
+
+def edges(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Each cell's first and last byte, which tell cheaply whether it needs a closer look. Arbitrary for a null."""
+    data, starts = characters(text)
+    data = data if len(data) else np.zeros(1, np.uint8)
+    return data.take(starts[:-1], mode="clip"), data.take(starts[1:] - 1, mode="clip")
+
+
 def trimmed(text: pa.Array) -> pa.Array:
+    """Without spaces around its cells, and with null for a cell of nothing else."""
+    first, last = edges(text)
+    # As signed bytes, those of every kind of space are at most 32.
+    if min(first.view(np.int8).min(initial=33), last.view(np.int8).min(initial=33)) > 32:
+        return text
     text = pc.utf8_trim_whitespace(text)
     return without(text, pc.equal(pc.binary_length(text), 0))
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from truerisk.core.table import Array
-from truerisk.datasets.grid import MISSING_NUMBER, Cells, Mask, as_mask, without
+from truerisk.datasets.grid import MISSING_NUMBER, Cells, Mask, as_mask, characters, edges, without
 
 MARKS = (".", ",")
 
@@ -78,7 +78,8 @@ def read_number(cell: str, mark: str) -> float:
 
 
 def _read_text(text: pa.Array, missing: set[str], marks: tuple[str, ...]) -> Readings:
-    if values := _parse(text, marks):
+    # Arrow's cast is slow to refuse "NA" or "?".
+    if not _marks_in(text, "nN?") and (values := _parse(text, marks)):
         return Readings(values)
     # A column of words has few distinct cells, so those are judged in its place. Measurements are not worth hashing.
     probe = text.slice(0, 1000)
@@ -88,15 +89,19 @@ def _read_text(text: pa.Array, missing: set[str], marks: tuple[str, ...]) -> Rea
     def spread(column: pa.Array) -> pa.Array:
         return column if encoded is None else column.take(encoded.indices)
 
-    distinct = without(distinct, pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_NUMBER | missing, pa.string())))
-    if _fits_probe(distinct, marks) and (values := _parse(spread(distinct), marks)):
+    def parse(column: pa.Array) -> dict[str, Array]:
+        return _parse(spread(column), marks) if _fits_probe(column, marks) else {}
+
+    distinct = _without_missing(distinct, missing)
+    if values := parse(distinct):
         return Readings(values)
     # Respelling is the slow way, and only cells with digits and few letters can gain from it.
-    candidates = pc.match_substring_regex(distinct, r"^[^A-Za-z]*(?:[A-Z]{1,3} ?\$? ?)?[^A-Za-z]*[0-9０-９]")
-    if not candidates.true_count:
+    first, _ = edges(distinct)
+    candidates = distinct.filter((first < ord("a")) | (first > ord("z")))
+    if not pc.match_substring_regex(candidates, rf"^[^A-Za-z]*(?:{_CURRENCY}[^A-Za-z]*)?[0-9０-９]").true_count:
         return Readings({}, as_mask(spread(distinct).is_valid()))
     respelt, unit = _respell(distinct)
-    if _fits_probe(respelt, marks) and (values := _parse(spread(respelt), marks)):
+    if values := parse(respelt):
         return Readings(values, unit=unit)
     fits = max(
         (spread(pc.match_substring_regex(respelt, f"^{_NUMERAL[mark]}$")) for mark in marks), key=lambda f: f.true_count
@@ -104,8 +109,17 @@ def _read_text(text: pa.Array, missing: set[str], marks: tuple[str, ...]) -> Rea
     return Readings({}, as_mask(pc.invert(fits)), fits.true_count, unit)
 
 
+def _without_missing(text: pa.Array, missing: set[str]) -> pa.Array:
+    _, last = edges(text)
+    # No built-in word for a missing value ends in a digit.
+    suspect = np.ones(len(text), bool) if missing else (last < ord("0")) | (last > ord("9"))
+    words = pa.array(MISSING_NUMBER | missing, pa.string())
+    suspect[suspect] = as_mask(pc.is_in(pc.utf8_lower(text.filter(suspect)), words))
+    return without(text, pa.array(suspect))
+
+
 def _probe(text: pa.Array) -> list[str]:
-    return text.slice(0, 50 * _PROBE).drop_null().slice(0, _PROBE).to_pylist()
+    return (text.slice(0, 50 * _PROBE).drop_null() if text.null_count else text).slice(0, _PROBE).to_pylist()
 
 
 def _fits_probe(text: pa.Array, marks: tuple[str, ...]) -> list[str]:
@@ -117,20 +131,18 @@ def _parse(text: pa.Array, marks: tuple[str, ...]) -> dict[str, Array]:
     """The values under each mark that fits every cell. Marks that agree share one array."""
     values: dict[str, Array] = {}
     for mark in _fits_probe(text, marks):
-        if values and not pc.match_substring_regex(text, "[.,]").true_count:
+        if values and not _marks_in(text, ".,"):
             values[mark] = values["."]
         elif (parsed := _parse_with(text, mark)) is not None:
-            values[mark] = parsed
+            is_same = values and np.array_equal(parsed, values["."], equal_nan=True)
+            values[mark] = values["."] if is_same else parsed
     return values
 
 
 def _parse_with(text: pa.Array, mark: str) -> Array | None:
-    characters = text.buffers()[2].to_pybytes() if text.null_count < len(text) else b""
-    grouping = [separator for separator in (".", ",", " ", "'") if separator != mark]
-    grouping = [separator for separator in grouping if separator.encode() in characters]
-    # Arrow's cast refuses whatever else is wrong, but takes "nan" and "inf".
-    needs_check = grouping or b"n" in characters or b"N" in characters
-    if needs_check and pc.match_substring_regex(text, f"^{_NUMERAL[mark]}$").false_count:
+    grouping = _marks_in(text, "., '".replace(mark, ""))
+    # Without them, Arrow's cast checks all there is to check.
+    if grouping and pc.match_substring_regex(text, f"^{_NUMERAL[mark]}$").false_count:
         return None
     for separator in grouping:
         text = pc.replace_substring(text, separator, "")
@@ -138,6 +150,13 @@ def _parse_with(text: pa.Array, mark: str) -> Array | None:
         return (text if mark == "." else pc.replace_substring(text, ",", ".")).cast(pa.float64()).to_numpy(False)
     except pa.ArrowInvalid:
         return None
+
+
+def _marks_in(text: pa.Array, marks: str) -> list[str]:
+    """Those of `marks` that are in the column's bytes, which may include what a null has replaced."""
+    data, starts = characters(text)
+    written = data[starts[0] :].tobytes()
+    return [mark for mark in marks if mark.encode() in written]
 
 
 def _respell(text: pa.Array) -> tuple[pa.Array, str]:

@@ -25,6 +25,7 @@ _ROW_NAMES = ("", "Unnamed: 0", "rownames", "...1")
 # More distinct values than this are measurements rather than codes.
 _FEW = 10
 _MOST_FAULTS = 10
+_WAYS_OUT = "Correct it, list it in missing_values, or give the column the type category in types"
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,8 +190,7 @@ def _is_numeric(source: _Source, reading: Readings, grid: Grid) -> bool:
     raise Refusal(
         "/file",
         f"row {grid.row_numbers[reading.strays.argmax()]}, column {quoted(source.name)}: {quoted(words[0])} is not a "
-        f"number{others}, but {reading.numerals:,} other cells are. Correct it, list it in missing_values, or give "
-        "the column the type category in types",
+        f"number{others}, but {reading.numerals:,} other cells are. {_WAYS_OUT}",
     )
 
 
@@ -206,9 +206,7 @@ def _numbers(source: _Source, reading: Readings, shown: set[str], grid: Grid) ->
     if len(codes := read_codes(source.missing, mark)):
         values = np.where(np.isin(values, codes), np.nan, values)
     if (infinite := np.isinf(values)).any():
-        raise Refusal(
-            "/file", f"{_cell(source, grid, int(infinite.argmax()))} is too large; correct it or list it as missing"
-        )
+        raise Refusal("/file", f"{_cell(source, grid, int(infinite.argmax()))} is too large. {_WAYS_OUT}")
     return values
 
 

@@ -147,7 +147,7 @@ def _columns(rows: Iterator[list[Any]], width: int) -> list[Cells]:
             texts[position].append(
                 pa.array(cells, pa.float64()).cast(pa.string())
                 if is_number.all()
-                else pa.array(list(map(_text, cells)), pa.string())
+                else pa.array([_text(cell) or None for cell in cells], pa.string())
             )
     return [Cells(trimmed(pa.concat_arrays(t)), np.concatenate(n)) for t, n in zip(texts, typed, strict=True)]
 
