@@ -37,6 +37,10 @@ TEXTS = [
     'g, 2019, 2020\r\n"a", "1 kg", １２\r\nb, 2 kg, 1\'000\r\n',
 ]
 
+# Random bytes seldom make a table, so half of the inputs are spelt with these.
+WORDS = [*",,,,;;\t\n\n\n\r\"' .-%$()?eExygaA01259é\xa0\ufeff−２", "\r\n", "1,234", "1.234", "2.5", "2019", "-99", "NA"]
+WORDS += ["inf", "nan", "Total", "# ", "Source:", " kg", "sep=;\n", "1e308", "1,2\n3,4\n", "a;1,5\nb;2\n"]
+
 
 def workbook_parts():
     book = openpyxl.Workbook()
@@ -60,7 +64,7 @@ def workbook(sheet):
 
 
 def read(data):
-    """The first byte picks the options, and whether the rest is a file, a sheet's XML, or a form's field."""
+    """The first byte picks the options, and whether the rest is a file, its words, a sheet's XML or an option."""
     choice, content = data[0] if data else 0, data[1:]
     form = FORMS[choice % len(FORMS)]
     if choice >= 240:
@@ -68,6 +72,8 @@ def read(data):
         content = TEXTS[0].encode()
     elif choice >= 192:
         content = workbook(content)
+    elif choice >= 96:
+        content = "".join(WORDS[byte % len(WORDS)] for byte in content).encode()
     try:
         table = read_table(content, UploadOptions.from_form(form), LIMITS)
     except Refusal as refusal:
@@ -86,6 +92,7 @@ if __name__ == "__main__":
     seeds = [bytes([choice]) + text.encode() for text in TEXTS for choice in range(len(FORMS))]
     seeds += [b"\0" + TEXTS[1].encode("utf-16"), b"\0" + workbook(PARTS[SHEET]), b"\xc0" + PARTS[SHEET]]
     seeds += [b'\xf5{"x": "category"}', b'\xf6{"x": [-99]}']
+    seeds += [bytes([96 + choice, *map(WORDS.index, "x,y,g\n1,2,a\n5,9,A\n")]) for choice in range(len(FORMS))]
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_bytes(seed)

@@ -1,0 +1,40 @@
+# Each target sets up .venv first. Choose the interpreter with `make PYTHON=python3.13 ...`.
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint bench constraints
+
+run: .venv/.run
+	$(BIN)/truerisk serve $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Pins the newest versions that pyproject.toml allows, for every platform and every Python from 3.11.
+constraints: $(BIN)/pip
+	$(INSTALL) uv
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --upgrade --python-version 3.11 \
+		--no-annotate --custom-compile-command 'make constraints' --output-file constraints.txt
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error truerisk needs Python 3.11 or later; name it with PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable '.[test,lint,bench]'
+	@touch .venv/.run $@
