@@ -1,0 +1,1 @@
+"""The HTTP API: a thin router for each resource."""

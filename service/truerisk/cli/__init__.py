@@ -1,0 +1,22 @@
+"""The `truerisk` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import typer
+
+from truerisk.cli import operations
+
+app = typer.Typer(
+    help="True risks for statistical learning, exact or with honest error bars.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(operations.serve)
+app.command()(operations.worker)
+app.command()(operations.migrate)
+app.command()(operations.health)
+app.command()(operations.openapi)
+app.add_typer(operations.keys, name="keys")
+
+
+def main() -> None:
+    app(prog_name="truerisk")

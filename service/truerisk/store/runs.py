@@ -1,0 +1,162 @@
+"""Runs as their workspace sees them: fetched, listed, renamed and deleted."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from truerisk.core.study import FinishedRun
+from truerisk.store.tables import digest, id_prefix, now, run_tags, runs
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """A run without its large parts. `tags`, `figures` and `metrics` are JSON text."""
+
+    id: str
+    status: Status
+    analysis: str
+    estimator: str | None
+    name: str | None
+    tags: str
+    created_at: datetime
+    finished_at: datetime | None
+    expires_at: datetime | None
+    completed: int
+    blocks: int
+    error: str | None
+    figures: str | None
+    metrics: str | None
+
+
+@dataclass(frozen=True)
+class StoredRun(RunSummary):
+    """A whole run. `versions`, `request` and `result` are JSON text."""
+
+    format_version: int
+    versions: str
+    fingerprint: str | None
+    request: str
+    result: str | None
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    """Conditions that must all hold. A tag is `key:value`."""
+
+    statuses: Sequence[Status] = ()
+    analysis: str | None = None
+    estimator: str | None = None
+    tags: Sequence[str] = ()
+    created_after: datetime | None = None
+    created_before: datetime | None = None
+
+
+SUMMARY = [runs.c[field.name] for field in fields(RunSummary)]
+WHOLE = [runs.c[field.name] for field in fields(StoredRun)]
+
+# An expired run is gone at once, whenever its row is swept away.
+UNEXPIRED = sa.or_(runs.c.expires_at.is_(None), runs.c.expires_at > sa.bindparam("now", callable_=now))
+_VISIBLE = sa.and_(runs.c.workspace == sa.bindparam("within"), UNEXPIRED)
+_ONE = sa.and_(runs.c.id == sa.bindparam("run_id"), _VISIBLE)
+# Building a statement takes longer than running it, so the frequent ones are built once.
+_GET = sa.select(*WHOLE).where(_ONE)
+_GET_BY_KEY = sa.select(*WHOLE).where(runs.c.idempotency_key == sa.bindparam("key"), _VISIBLE)
+_SUMMARY = sa.select(*SUMMARY).where(_ONE)
+_FINISHED = sa.select(runs.c.name, runs.c.request, runs.c.result, runs.c.evidence).where(
+    _ONE, runs.c.status == "succeeded"
+)
+_TAG = run_tags.insert()
+
+
+def get(connection: sa.Connection, workspace: str, run_id: str) -> StoredRun | None:
+    row = connection.execute(_GET, {"within": workspace, "run_id": run_id}).first()
+    return None if row is None else StoredRun(*row)
+
+
+def get_by_idempotency_key(connection: sa.Connection, workspace: str, key: str) -> StoredRun | None:
+    row = connection.execute(_GET_BY_KEY, {"within": workspace, "key": key}).first()
+    return None if row is None else StoredRun(*row)
+
+
+def summary(connection: sa.Connection, workspace: str, run_id: str) -> RunSummary | None:
+    row = connection.execute(_SUMMARY, {"within": workspace, "run_id": run_id}).first()
+    return None if row is None else RunSummary(*row)
+
+
+def finished(connection: sa.Connection, workspace: str, run_id: str) -> FinishedRun | None:
+    """A run that succeeded, with the evidence that figures and comparisons need."""
+    row = connection.execute(_FINISHED, {"within": workspace, "run_id": run_id}).first()
+    if row is None:
+        return None
+    return FinishedRun(run_id, row.name, json.loads(row.request), json.loads(row.result), json.loads(row.evidence))
+
+
+def page(
+    connection: sa.Connection, workspace: str, wanted: RunFilter, limit: int, before: str | None = None
+) -> list[RunSummary]:
+    """The newest matching runs whose ids come before `before`."""
+    query = _matching(SUMMARY, workspace, wanted, before).limit(limit)
+    return [RunSummary(*row) for row in connection.execute(query, {"within": workspace})]
+
+
+def count(connection: sa.Connection, workspace: str, wanted: RunFilter) -> int:
+    query = _matching([sa.func.count()], workspace, wanted).order_by(None)
+    return connection.execute(query, {"within": workspace}).scalar_one()
+
+
+def delete(connection: sa.Connection, workspace: str, run_id: str) -> bool:
+    return connection.execute(runs.delete().where(_ONE), {"within": workspace, "run_id": run_id}).rowcount > 0
+
+
+def delete_matching(connection: sa.Connection, workspace: str, wanted: RunFilter, limit: int) -> int:
+    ids = connection.scalars(_matching([runs.c.id], workspace, wanted).limit(limit), {"within": workspace}).all()
+    return connection.execute(runs.delete().where(runs.c.id.in_(ids))).rowcount
+
+
+def delete_expired(connection: sa.Connection, limit: int) -> int:
+    expired = sa.select(runs.c.id).where(runs.c.expires_at <= now()).limit(limit).with_for_update(skip_locked=True)
+    return connection.execute(runs.delete().where(runs.c.id.in_(expired))).rowcount
+
+
+def rename(connection: sa.Connection, workspace: str, run_id: str, name: str | None) -> None:
+    connection.execute(runs.update().where(_ONE).values(name=name), {"within": workspace, "run_id": run_id})
+
+
+def retag(connection: sa.Connection, workspace: str, run_id: str, tags: Mapping[str, str]) -> None:
+    update = runs.update().where(_ONE).values(tags=json.dumps(tags))
+    if connection.execute(update, {"within": workspace, "run_id": run_id}).rowcount:
+        connection.execute(run_tags.delete().where(run_tags.c.run_id == run_id))
+        index_tags(connection, workspace, run_id, tags)
+
+
+def index_tags(connection: sa.Connection, workspace: str, run_id: str, tags: Mapping[str, str]) -> None:
+    if digests := {digest(f"{key}:{value}") for key, value in tags.items()}:
+        connection.execute(_TAG, [{"workspace": workspace, "tag": tag, "run_id": run_id} for tag in digests])
+
+
+def _matching(columns: Sequence[Any], workspace: str, wanted: RunFilter, before: str | None = None) -> sa.Select[Any]:
+    source: sa.FromClause = runs
+    # With a tag, walking that tag's index gives the order, however few runs carry it.
+    order = runs.c.id
+    for tag in sorted(set(wanted.tags)):
+        tagged = run_tags.alias()
+        on = sa.and_(tagged.c.run_id == runs.c.id, tagged.c.workspace == workspace, tagged.c.tag == digest(tag))
+        source, order = source.join(tagged, on), tagged.c.run_id
+    query = sa.select(*columns).select_from(source).where(_VISIBLE).order_by(order.desc())
+    if wanted.statuses:
+        query = query.where(sa.or_(*(runs.c.status == status for status in sorted(set(wanted.statuses)))))
+    if wanted.analysis is not None:
+        query = query.where(runs.c.analysis == wanted.analysis)
+    if wanted.estimator is not None:
+        query = query.where(runs.c.estimator == wanted.estimator)
+    if wanted.created_after is not None:
+        query = query.where(order > id_prefix(wanted.created_after) + "f" * 18)
+    if wanted.created_before is not None:
+        query = query.where(order < id_prefix(wanted.created_before))
+    return query if before is None else query.where(order < before)

@@ -1,0 +1,144 @@
+"""What compute processes run. Both ways to a result, direct and queued, use these same functions."""
+
+import json
+import pickle
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import to_json
+
+from truerisk.core.analyses import parse_request
+from truerisk.core.errors import Failure, Refusal
+from truerisk.core.study import Study
+from truerisk.core.table import Table
+from truerisk.datasets import unpack
+from truerisk.settings import Settings
+from truerisk.store import datasets
+from truerisk.store.database import Database
+from truerisk.store.lifecycle import Ending, Plan
+
+_settings: Settings
+# Parts of one run tend to follow each other on a process, so the last study is kept, under its run's id.
+_last_study: dict[str, Study] = {}
+
+
+@dataclass(frozen=True)
+class Work:
+    """A run to compute. `request` is the resolved one, as JSON text."""
+
+    run_id: str
+    workspace: str
+    request: str
+
+
+def configure(settings: Settings) -> None:
+    global _settings
+    _settings = settings
+
+
+def blocks_of(part: int, parts: int, blocks: int) -> range:
+    """The blocks in one of so many nearly equal parts of a run."""
+    return range(part * blocks // parts, (part + 1) * blocks // parts)
+
+
+def plan(run_id: str, workspace: str, body: object, finish_below: float) -> tuple[Plan, Ending | None]:
+    """Check a request, raising `Refusal`. One estimated at under `finish_below` seconds is computed as well."""
+    request = parse_request(body, _settings)
+    study = _prepare(run_id, workspace, request)
+    planned = Plan(
+        analysis=request.analysis,
+        estimator=request.estimator and request.estimator.kind,
+        name=request.name,
+        tags=dict(request.tags),
+        expires_in=request.expires_in,
+        dataset_ids=frozenset(request.dataset_ids()),
+        blocks=int(study.blocks),
+        seconds=float(study.seconds),
+        request=_text(request.resolved()),
+    )
+    if study.seconds >= finish_below:
+        return planned, None
+    try:
+        return planned, compute_whole(Work(run_id, workspace, planned.request))
+    except Failure as failure:
+        return planned, Ending("failed", str(failure))
+
+
+def compute_part(work: Work, part: int, parts: int) -> tuple[bytes, float]:
+    """The part's partial results, packed, and the processor seconds that they took."""
+    start = time.process_time()
+    with _explained():
+        study = _study(work)
+        partials = [study.compute(block) for block in blocks_of(part, parts, study.blocks)]
+        return pickle.dumps(partials, protocol=5), time.process_time() - start
+
+
+def combine(work: Work, parts: Sequence[bytes]) -> Ending:
+    with _explained():
+        return _conclude(_study(work), [partial for part in parts for partial in pickle.loads(part)])
+
+
+def compute_whole(work: Work) -> Ending:
+    with _explained():
+        study = _study(work)
+        return _conclude(study, [study.compute(block) for block in range(study.blocks)])
+
+
+def _conclude(study: Study, partials: list[Any]) -> Ending:
+    outcome = study.combine(partials)
+    _last_study.clear()
+    return Ending(
+        "succeeded",
+        result=_text(outcome.result),
+        evidence=_text(outcome.evidence),
+        metrics=_text(outcome.result["metrics"]),
+    )
+
+
+def _study(work: Work) -> Study:
+    if work.run_id in _last_study:
+        return _last_study[work.run_id]
+    return _prepare(work.run_id, work.workspace, parse_request(json.loads(work.request), _settings))
+
+
+def _prepare(run_id: str, workspace: str, request: Any) -> Study:
+    _last_study.clear()
+    tables = {dataset_id: _table(workspace, dataset_id) for dataset_id in sorted(request.dataset_ids())}
+    study = _last_study[run_id] = request.prepare(tables, _settings)
+    return study
+
+
+@lru_cache(maxsize=2)
+def _table(workspace: str, dataset_id: str) -> Table:
+    # The connection is not kept: every compute process holding one would soon use up Postgres's.
+    database = Database(_settings.database_url)
+    try:
+        with database.reading() as connection:
+            return unpack(datasets.content(connection, workspace, dataset_id))
+    finally:
+        database.close()
+
+
+def _text(value: object) -> str:
+    return to_json(value, inf_nan_mode="null").decode()
+
+
+def out_of_memory(limit_mb: int) -> str:
+    return (
+        f"This needs more than the {limit_mb:,} MB of memory that one process may use (max_memory_mb). "
+        "Use fewer rows or features, or a shorter sweep."
+    )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise Failure(out_of_memory(_settings.max_memory_mb)) from None
+    except Refusal as refusal:
+        raise Failure(f"The request was accepted, but cannot be computed: {refusal}") from None
