@@ -86,6 +86,9 @@ SAVED_FORMS = {
     "padded title": "Incomes 2024,,\n,,\n" + CLEAN,
     "comments": "# Exported: 2024-01-01\n# Rows: 4, columns: 3\n" + CLEAN,
     "details": "Year:,2024\nSource:,a survey\n\n" + CLEAN,
+    "counts above": "Year,2024\nRows,4\n\n" + CLEAN,
+    "Markdown": "".join(f"| {row.replace(',', ' | ')} |\n" for row in [HEADER, "---,--:,--:", *BODY.splitlines()]),
+    "numbers kept as text": CLEAN.replace("20500", '="20500"').replace("0.5", "'0.5"),
     "groups of columns": "Place,Money,Money\n" + CLEAN,
     "commented header": "# " + CLEAN,
     "units": f"{HEADER}\n,CHF,(share)\n{BODY}",
@@ -257,6 +260,8 @@ def test_years_can_name_columns_but_measurements_cannot():
 
 def test_a_table_of_words_keeps_its_first_row_as_the_header():
     assert cells("Pets\nkind,size\ncat,small\n\ndog,big\n") == {"kind": ["cat", "dog"], "size": ["small", "big"]}
+    assert read("a,a,b\nx,y,z\nu,v,w\n").rows == 2
+    assert read("g,note\n" + "a,fine\n" * 9 + "\nb,good\nc,1\nc,2\n").rows == 12
 
 
 def test_spaces_as_the_delimiter_are_asked_for():
@@ -283,6 +288,8 @@ def test_a_last_row_is_dropped_only_if_it_adds_up():
         ("x,y,z\n1,2,3\n4,5", "row 3 has 2 cells"),
         ('x,g\n1,a\n2,"b\n3,c\n4,d\n', "row 3 has a quote"),
         ('x,g\n1,"a"\n2,"b\n3,"c"\n4,"d"\n', "row 3 has a quote"),
+        ("x,y\n1,2,5\n2,3,5\n", "row 2 has 3 cells"),
+        ('"x,y"\n"1,2"\n"3,4"\n', "each whole row is in quotes"),
         ('[{"x": 1}]', "JSON"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff", "cannot be read as text"),
         (b"\xd0\xcf\x11\xe0" + bytes(100), "password"),

@@ -48,14 +48,14 @@ def read_delimited(content: bytes, options: UploadOptions, limits: UploadLimits)
 
     head = list(islice(_rows(content, delimiter), head_rows))
     limits.check_shape(1, max((len(row) for row, _ in head), default=0))
-    header = find_header([row for row, _ in head], options.header_row)
+    header = find_header([row for row, _ in head], options.header_row, delimiter == "," and b'"' not in content[:1000])
     body = content[head[header.rows - 1][1] :] if header.rows else content
     # Rows that end in a delimiter which the header lacks would all count as odd ones.
     usual = Counter(len(row) for row, _ in head[header.rows :] if row and not any(row[len(header.names) :]))
     width = max(len(header.names), max(usual, key=usual.__getitem__, default=0))
     grid = _read_body(body, header, width, delimiter, limits)
     if len(header.names) == 1 and options.delimiter is None:
-        _refuse_spaces_as_delimiter([row[0] for row, _ in head[max(0, header.rows - 1) :] if row])
+        _refuse_unsplit_rows([row[0] for row, _ in head[max(0, header.rows - 1) :] if row])
     return grid
 
 
@@ -80,7 +80,10 @@ def _rows(content: bytes, delimiter: str, strict: bool = False) -> Iterator[tupl
 
     def lines() -> Iterator[str]:
         nonlocal offset
-        for line in io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""):
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+        while line := text.readline(BLOCK_BYTES):
+            if len(line) == BLOCK_BYTES:
+                raise csv.Error("the line is over a megabyte long")
             offset += len(line.encode())
             yield line
 
@@ -113,7 +116,7 @@ def _without_padding(content: bytes, delimiter: str) -> bytes:
     if delimiter == " ":
         return re.sub(rb'("[^"]*+")|(?<![^\r\n ]) +| ++(?![^\r\n])', rb"\1", content)
     if mark + b' "' in content[: 2**16]:
-        return re.sub(rb'("[^"]*+")|(?<=' + re.escape(mark) + rb') ++(?=")', rb"\1", content)
+        return re.sub(rb'((?:"[^"]*+")++)|(?<=' + re.escape(mark) + rb') ++(?=")', rb"\1", content)
     return content
 
 
@@ -188,7 +191,11 @@ def _spliced(table: pa.Table, positions: np.ndarray, rows: list[list[str]]) -> p
     return pa.concat_tables([table, added]).take(order)
 
 
-def _refuse_spaces_as_delimiter(lines: list[str]) -> None:
-    widths = [len(line.split()) for line in lines[:3]]
-    if len(widths) > 1 and min(widths) > 1 and any(character.isdigit() for character in lines[1]):
+def _refuse_unsplit_rows(lines: list[str]) -> None:
+    """Refuse a single column whose name and first cells each look like several."""
+    if len(lines) < 2 or not any(character.isdigit() for character in lines[1]):
+        return
+    if all(len(line.split()) > 1 for line in lines[:3]):
         raise Refusal("/delimiter", "the cells seem to be separated by spaces; if so, send delimiter=space")
+    if any(all(delimiter in line for line in lines[:3]) for delimiter in DELIMITERS):
+        raise Refusal("/file", "each whole row is in quotes, so it is one cell; remove the quotes around the rows")

@@ -20,7 +20,7 @@ _REMARK = re.compile(r"#(\s|#|$)|```|(sources?|notes?)\s*:", re.IGNORECASE)
 _TOTAL = re.compile(
     r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|average|mean)( général)?:?", re.IGNORECASE
 )
-_UNIT = re.compile(r"-|\(.*\)|\[.*\]")
+_UNIT = re.compile(r":?-+:?|\(.*\)|\[.*\]")
 
 Row = Sequence[str]
 
@@ -38,8 +38,11 @@ def is_remark(row: Row) -> bool:
     return bool(row and _REMARK.match(row[0]))
 
 
-def find_header(head: Sequence[Row], header_row: int | None) -> Header:
-    """The header among the first rows of a sheet, whose cells are trimmed."""
+def find_header(head: Sequence[Row], header_row: int | None, commas_may_split: bool = False) -> Header:
+    """The header among the first rows of a sheet, whose cells are trimmed.
+
+    `commas_may_split` says that a row's extra cell could be the decimals of an unquoted number.
+    """
     filled = [index for index, row in enumerate(head) if any(row)]
     if not filled:
         raise Refusal("/file", "the file holds no table: it is empty, or starts with many empty rows")
@@ -50,10 +53,12 @@ def find_header(head: Sequence[Row], header_row: int | None) -> Header:
     at = _locate(head, filled) if header_row is None else header_row - 1
 
     names = [name.strip() for name in head[at]]
-    names[0] = names[0].removeprefix("# ") if header_row is None and is_remark(names) else names[0]
+    # NumPy writes its header as a comment.
+    names[0] = re.sub(r"^# (?!of\b)", "", names[0])
     notes = [f"Row {at + 1} names the columns; the text above it is left out."] if at > filled[0] else []
     below = [index for index in filled if index > at]
-    if _has_row_names(names, [head[index] for index in below]):
+    rows = [head[index] for index in below]
+    if _has_row_names(names, rows) and not (commas_may_split and rows[0][0].isdigit()):
         names.insert(0, "")
     if len(below) > 1 and _is_units(head[below[0]], head[below[1]]):
         at = below[0]
@@ -63,35 +68,36 @@ def find_header(head: Sequence[Row], header_row: int | None) -> Header:
 
 def _locate(head: Sequence[Row], filled: list[int]) -> int:
     """The fullest row of names above the first rows that hold numbers."""
-    width = statistics.median_low(sum(map(bool, head[index])) for index in filled[len(filled) // 2 :])
+    sizes = {index: sum(map(bool, head[index])) for index in filled}
+    width = statistics.median_low(sizes[index] for index in filled[len(filled) // 2 :])
+    full = next((index for index in filled if sizes[index] >= width and not _is_detail(head[index])), filled[0])
+    # Narrower rows above a full row of words are details of the export, even if they hold numbers.
+    start = 0 if any(map(looks_numeric, head[full])) else full
 
     def is_data(index: int) -> bool:
         row = head[index]
-        return not _is_detail(row) and 2 * sum(map(bool, row)) > width and any(map(looks_numeric, row))
-
-    def name_count(index: int) -> int:
-        return len({cell for cell in head[index] if cell.lower() not in MISSING_NUMBER and not looks_numeric(cell)})
+        return index >= start and not _is_detail(row) and 2 * sizes[index] > width and any(map(looks_numeric, row))
 
     following = [*filled[1:], filled[-1]]
     data = next((a for a, b in zip(filled, following, strict=True) if is_data(a) and is_data(b)), None)
-    above = [index for index in filled if data is None or index < data]
+    # Only numbers right below it can show that the header lies lower than the first full row.
+    last = full if data is None or sum(full < index < data for index in filled) > 2 else data - 1
+    above = [index for index in filled if index <= last]
 
     def merit(index: int) -> tuple[int, bool, bool]:
         row = head[index]
-        stands_apart = data is not None and index == above[-1] and index - 1 not in filled
+        names = {cell for cell in row if cell.lower() not in MISSING_NUMBER and not looks_numeric(cell)}
         # An unnamed first column counts as named, or a row of text below it would look fuller.
-        count = name_count(index) + (not row[0] and index == above[0])
-        if index != above[0] and any(map(looks_numeric, row)) and data is None:
-            count = 0
-        return min(count, len(row)), not _is_detail(row), stands_apart
+        count = len(names) + (not row[0] and index == above[0])
+        stands_apart = last != full and index == above[-1] and index - 1 not in filled
+        return count, not _is_detail(row), stands_apart
 
-    best = max(above, key=merit, default=None)
-    if data is None or (best is not None and 2 * sum(map(bool, head[best])) > width):
-        assert best is not None
+    best = max(above, key=merit, default=full)
+    if data is None or (best < data and 2 * sizes[best] > width):
         return best
     if _names_periods(head[data], head[following[filled.index(data)]]):
         return data
-    if best is not None and len(head[best]) == len(head[data]) and not head[best][0]:
+    if best < data and len(head[best]) == len(head[data]) and not head[best][0]:
         return best
     raise Refusal(
         "/header_row",

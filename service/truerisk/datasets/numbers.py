@@ -166,6 +166,9 @@ def _respell(text: pa.Array) -> tuple[pa.Array, str]:
         text = pc.if_else(pc.match_substring_regex(text, _FULL_WIDTH), pc.utf8_normalize(text, "NFKC"), text)
         for written, plain in (("−", "-"), ("–", "-"), ("’", "'")):
             text = pc.replace_substring(text, written, plain)
+    if any(cell.startswith(("=", "'")) for cell in _probe(text)):
+        # Two ways to keep a spreadsheet from reformatting a number.
+        text = pc.replace_substring_regex(text, r"""^(?:="(.*)"|'([^']*)'?)$""", r"\1\2")
     found = [match for cell in _probe(text) if len(cell) < 400 and (match := _WITH_UNIT.fullmatch(cell))]
     units = [(match[1] or match[2] or "").strip() for match in found]
     unit = next(filter(None, units), "")
