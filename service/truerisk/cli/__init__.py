@@ -2,7 +2,7 @@
 
 import typer
 
-from truerisk.cli import operations
+from truerisk.cli import operations, results
 
 app = typer.Typer(
     help="True risks for statistical learning, exact or with honest error bars.",
@@ -10,6 +10,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(results.run)
+app.command()(results.examples)
+app.command()(results.runs)
+app.command()(results.compare)
 app.command()(operations.serve)
 app.command()(operations.worker)
 app.command()(operations.migrate)
