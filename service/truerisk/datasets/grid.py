@@ -67,9 +67,8 @@ def edges(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
 
 def trimmed(text: pa.Array) -> pa.Array:
     """Without spaces around its cells, and with null for a cell of nothing else."""
-    first, last = edges(text)
     # As signed bytes, those of every kind of space are at most 32.
-    if min(first.view(np.int8).min(initial=33), last.view(np.int8).min(initial=33)) > 32:
+    if characters(text)[0].view(np.int8).min(initial=33) > 32:
         return text
     text = pc.utf8_trim_whitespace(text)
     return without(text, pc.equal(pc.binary_length(text), 0))

@@ -23,6 +23,7 @@ ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _BATCH_CELLS = 200_000
 _CELL_COLUMN = re.compile(rb""" r=["']([A-Za-z]{2,})\d+["'][^>/]{0,99}>""")
 _CELL_ROW = re.compile(rb""" r=["'][A-Za-z]+(\d{5,})["'][^>/]{0,99}>""")
+_FAR_ROW = re.compile(rb""" r=["'][A-Za-z]++\d{7}""")
 _UNCALCULATED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^>]{0,99}t="str")[^>]{0,99}><f>[^<]*+</f>(?!<v>[^<])')
 
 
@@ -39,7 +40,7 @@ def read_workbook(content: bytes, options: UploadOptions, limits: UploadLimits) 
 
     def rows() -> Iterator[list[Any]]:
         """From the sheet's first row, and from its first column that holds anything."""
-        return (row[-sheet.width :] for row in sheet.iter_rows())
+        return (row[-sheet.width :] for row in sheet.iter_rows(empty_as_none=True))
 
     with _refusing_damage():
         head = [[_text(cell).strip() for cell in row] for row in islice(rows(), _head_rows(top, options, limits))]
@@ -93,7 +94,7 @@ def _inspect(content: bytes, limits: UploadLimits) -> list[tuple[bytes, int]]:
             # calamine allocates the whole rectangle, so two far-apart cells can ask for any amount of memory.
             # Below 26 columns or 10,000 rows, the other side's own limit is bound enough.
             columns = max(map(_column_number, set(_CELL_COLUMN.findall(xml))), default=0)
-            if columns or re.search(rb"""[A-Za-z]\d{7}\d*+["']""", xml):
+            if columns or _FAR_ROW.search(xml):
                 limits.check_shape(max((int(row[:20]) - 1 for row in _CELL_ROW.findall(xml)), default=0), columns or 1)
             if b"</f>" in xml and (cell := _UNCALCULATED.search(xml)):
                 uncalculated.append((cell[1], int(cell[2])))
@@ -146,15 +147,15 @@ def _columns(rows: Iterator[list[Any]], width: int) -> list[Cells]:
             typed[position].append(is_number)
             texts[position].append(
                 pa.array(cells, pa.float64()).cast(pa.string())
-                if is_number.all()
+                if is_number.sum() + cells.count(None) == len(cells)
                 else pa.array([_text(cell) or None for cell in cells], pa.string())
             )
     return [Cells(trimmed(pa.concat_arrays(t)), np.concatenate(n)) for t, n in zip(texts, typed, strict=True)]
 
 
 def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
+    if cell is None or isinstance(cell, str):
+        return cell or ""
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
