@@ -1,6 +1,6 @@
 """The two ways in which a request goes wrong: before computing, and while computing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ class Fault:
     detail: str
 
 
-class Refusal(Exception):
-    """The input cannot be used, and that is known before computing."""
+class Refusal(ValueError):
+    """The input cannot be used. Raised in a validator, its pointers are relative to the validated field."""
 
     def __init__(self, pointer: str, detail: str, *more: Fault) -> None:
         super().__init__(pointer, detail, *more)
@@ -41,3 +41,9 @@ def under(prefix: str) -> Iterator[None]:
 def pointer_to(*path: str | int) -> str:
     """The JSON pointer (RFC 6901) of a path of keys and indices."""
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message: quoted, shortened, and no more than `most` of them."""
+    quoted = [repr(name if len(name) <= 40 else name[:39] + "…") for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")

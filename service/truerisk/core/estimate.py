@@ -1,0 +1,140 @@
+"""A number with its error: as served, and as arrays while it is worked out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal, NotRequired
+
+import numpy as np
+from pydantic import Field
+from scipy.special import ndtr, stdtrit
+from typing_extensions import TypedDict
+
+from truerisk.core.table import Array
+
+Method = Literal["exact", "quadrature", "monte_carlo", "resampling"]
+# From the most certain to the least. A sum takes its least certain term's.
+METHODS: tuple[Method, ...] = ("exact", "quadrature", "monte_carlo", "resampling")
+
+INFINITE = "Infinite, or beyond floating-point range."
+UNDEFINED = "Undefined, or beyond floating-point range."
+TOO_FEW = "Too few replicates or rows for an error bar."
+
+
+class Estimate(TypedDict):
+    """A number with its error."""
+
+    value: Annotated[float | None, Field(description="Null if it is infinite or undefined.")]
+    std_error: Annotated[
+        float | None,
+        Field(description="All numerical error; 0 if exact. Null if no honest error bar exists, and `note` says why."),
+    ]
+    method: Annotated[
+        Method,
+        Field(
+            description="`exact`: a finite sum or an exact rule. `quadrature`: scrambled Sobol points. "
+            "`monte_carlo`: an average over replicates. `resampling`: the sd of held-out losses over √n."
+        ),
+    ]
+    note: NotRequired[Annotated[str, Field(description="What needs saying about this number.")]]
+
+
+Metrics = Annotated[dict[str, Estimate], Field(description="The estimates, by name.")]
+
+
+def estimate(value: float | None, std_error: float | None = 0.0, method: Method = "exact", note: str = "") -> Estimate:
+    """An estimate that is valid JSON: what is not finite becomes null, with a note."""
+    if value is None or value - value != 0:
+        reason = note or (UNDEFINED if value is None or value != value else INFINITE)
+        return {"value": None, "std_error": None, "method": method, "note": reason}
+    if std_error is None or std_error - std_error != 0:
+        return {"value": float(value), "std_error": None, "method": method, "note": note or TOO_FEW}
+    served: Estimate = {"value": float(value), "std_error": float(std_error), "method": method}
+    if note:
+        served["note"] = note
+    return served
+
+
+def weakest(*methods: Method) -> Method:
+    return max(methods, key=METHODS.index)
+
+
+def small_sample_factor(groups: int) -> float:
+    """Widens an error from few groups so that ±2 of it is the Student interval with a normal's ±2σ coverage."""
+    return float(stdtrit(groups - 1, ndtr(2.0))) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """An array of estimates, each the weighted mean of independent groups `[group, ...]`.
+
+    Sums and differences are taken group by group, so their errors include any correlation. `floor` is error
+    that the groups cannot show. `doubts` maps a note to the entries that it deprives of their error bar.
+    """
+
+    groups: Array
+    method: Method = "exact"
+    weights: Array | None = None
+    floor: Array | float = 0.0
+    doubts: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def known(cls, value: Any, method: Method = "exact", std_error: Array | float = 0.0) -> "Measure":
+        """Values whose error, if they have one, was found by other means than groups."""
+        return cls(np.asarray(value, dtype=float)[None], method, floor=std_error)
+
+    @cached_property
+    def _shares(self) -> Array:
+        weights = np.ones(len(self.groups)) if self.weights is None else self.weights
+        return (weights / weights.sum()).reshape(-1, *[1] * (self.groups.ndim - 1))
+
+    @cached_property
+    def value(self) -> Array:
+        # Relative to the first group, so that groups which agree give exactly their common value.
+        first = np.nan_to_num(self.groups[0], nan=0, posinf=0, neginf=0)
+        return first + (self._shares * (self.groups - first)).sum(0)
+
+    @cached_property
+    def std_error(self) -> Array:
+        count = len(self.groups)
+        spread: Any = np.zeros_like(self.value)
+        if count > 1:
+            deviations = self._shares * (self.groups - self.value)
+            spread = np.hypot.reduce(deviations, axis=0) * np.sqrt(count / (count - 1)) * small_sample_factor(count)
+        return np.hypot(spread, self.floor)
+
+    def __add__(self, other: "Measure") -> "Measure":
+        doubts = {
+            note: self.doubts.get(note, False) | other.doubts.get(note, False)
+            for note in {**self.doubts, **other.doubts}
+        }
+        weights = self.weights if len(self.groups) > 1 else other.weights
+        floor = np.hypot(self.floor, other.floor)
+        return Measure(self.groups + other.groups, weakest(self.method, other.method), weights, floor, doubts)
+
+    def __sub__(self, other: "Measure") -> "Measure":
+        return self + replace(other, groups=-other.groups)
+
+    def shifted(self, by: Array) -> "Measure":
+        """Other values with the same errors."""
+        return replace(self, groups=self.groups + by)
+
+    def doubted(self, doubts: Mapping[str, Any]) -> "Measure":
+        return replace(self, doubts={**self.doubts, **doubts})
+
+    def estimates(self, shape: tuple[int, ...] | None = None) -> list[Estimate]:
+        """The entries, broadcast to `shape` and flattened."""
+        shape = self.value.shape if shape is None else shape
+        values, errors = (np.broadcast_to(each, shape).ravel().tolist() for each in (self.value, self.std_error))
+        served = [estimate(value, error, self.method) for value, error in zip(values, errors, strict=True)]
+        for note, mask in self.doubts.items():
+            for index in np.flatnonzero(np.broadcast_to(mask, shape)):
+                if served[index]["value"] is not None:
+                    served[index] = estimate(values[index], None, self.method, note)
+        return served
+
+
+def tabulate(measures: Mapping[str, Measure], shape: tuple[int, ...]) -> list[dict[str, Estimate]]:
+    """One `metrics` object for each entry of `shape`, flattened."""
+    columns = [measure.estimates(shape) for measure in measures.values()]
+    return [dict(zip(measures, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,0 +1,109 @@
+"""Ordinary least squares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from truerisk.core.definition import Count, Flag
+from truerisk.core.degree import Degree
+from truerisk.core.errors import Refusal
+from truerisk.core.estimators.base import Batch, Cost, Estimator, Fit, Incident, Shape, Traits, kind_field, parameter
+from truerisk.core.estimators.inputs import Inputs, centre
+from truerisk.core.estimators.least_squares import RANK_TOLERANCE, held_out, solve_nested, triangle, whitener
+from truerisk.core.table import Array
+
+MINIMUM_NORM = Incident("The rows do not determine the coefficients, so the fit is the one of minimum norm.")
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit(Fit):
+    """y_centre + (x − x_centre) · coefficients, for any method whose fit is linear in its columns."""
+
+    # `[replicate, 1, column]`, `[replicate, 1, output]` and `[replicate, column, sweep value, output]`.
+    x_centre: Array
+    y_centre: Array
+    coefficients: Array
+
+    def predict(self, x: Array) -> Array:
+        replicates, width, values, outputs = self.coefficients.shape
+        slopes = self.coefficients.reshape(replicates, width, values * outputs)
+        predictions = (x - self.x_centre if self.x_centre.any() else x) @ slopes
+        predictions += np.tile(self.y_centre, values)
+        return predictions.reshape(replicates, -1, values, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresFit(LinearFit):
+    y: Array
+    # R of the centred columns' QR factorisation, and how many of them each sweep value uses.
+    r: Array
+    counts: list[int]
+    intercept: bool
+    ambiguous: Any
+
+    @cached_property
+    def _whiteners(self) -> list[list[Array]]:
+        return [[whitener(r[:, :count])[0] for count in self.counts] for r in self.r]
+
+    def leave_one_out(self, x: Array, rows: slice) -> Array:
+        leverage = [
+            [np.square(centred[:, : len(each)] @ each).sum(1) for each in whiteners]
+            for centred, whiteners in zip(x - self.x_centre, self._whiteners, strict=True)
+        ]
+        return held_out(
+            self.y[:, rows], self.predict(x), np.moveaxis(leverage, 1, 2) + self.intercept / self.y.shape[1]
+        )
+
+    def incidents(self) -> dict[Incident, Any]:
+        return {MINIMUM_NORM: self.ambiguous}
+
+
+class Linear(Estimator):
+    """Least squares; of minimum norm (the intercept aside) when underdetermined. On classes it fits their indicators."""
+
+    traits = Traits("Linear regression", parametric=True, flexibility="low", interpretability="high")
+    one_fit = frozenset({"n_features"})
+
+    kind: Literal["linear"] = kind_field()
+    intercept: Flag = Field(True, description="Whether to fit an intercept.")
+    n_features: Count | None = parameter(None, "Use only the first so many features.", larger="more flexible")
+
+    @property
+    def through_origin(self) -> bool:
+        return not self.intercept
+
+    @property
+    def leaves_one_out(self) -> bool:
+        return True
+
+    def width(self, inputs: Inputs) -> int:
+        """How many of the columns it uses."""
+        return inputs.terms[: self.n_features][-1].columns.stop
+
+    def check(self, shape: Shape) -> None:
+        if (self.n_features or 0) > (available := len(shape.inputs.terms)):
+            raise Refusal("/n_features", f"n_features is {self.n_features}, but there are only {available} features")
+
+    def cost(self, shape: Shape) -> Cost:
+        n, width = shape.n, self.width(shape.inputs)
+        return Cost(fit=2e-5 + n * width * (1e-8 + 3e-10 * min(n, width)), predict=1e-9 * width)
+
+    def fit_degree(self, shape: Shape) -> Degree:
+        return shape.inputs.degree(self.n_features)
+
+    def fit(self, batch: Batch, variants: Sequence[Self]) -> LeastSquaresFit:
+        counts = [variant.width(batch.inputs) for variant in variants]
+        x, y, width = batch.x[..., : max(counts)], batch.y, max(counts)
+        x_centre, y_centre = centre(batch.x) * self.intercept, centre(y) * self.intercept
+        r = triangle(x, y, x_centre[..., :width], y_centre)
+        if self.intercept and r.shape[1] == x.shape[1] and not (abs(r[:, -1]) > RANK_TOLERANCE * abs(r).max(1)).any():
+            r = r[:, :-1]  # The dimension that centring took from the rows.
+        coefficients, unique = solve_nested(r, width, counts)
+        coefficients = np.pad(coefficients, [(0, 0), (0, batch.x.shape[2] - width), (0, 0), (0, 0)])
+        # A category's indicators always sum to the intercept, which is no news.
+        ambiguous = ~unique if not batch.inputs.categories else np.array(counts) > x.shape[1]
+        return LeastSquaresFit(x_centre, y_centre, coefficients, y, r, counts, self.intercept, ambiguous)

@@ -1,0 +1,103 @@
+"""Integrals over a population's features: exact where a rule exists, else from independent Sobol scrambles."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from truerisk.core.degree import Degree
+from truerisk.core.estimate import Measure
+from truerisk.core.populations.base import BasePopulation, Rule
+from truerisk.core.randomness import Stream, generator, inside, scrambled_sobol
+from truerisk.core.table import Array
+from truerisk.core.tails import DIVERGENT, divergent
+
+GROUPS = 20
+_MOST_EXACT_CELLS = 1 << 25
+
+
+@dataclass(frozen=True, eq=False)
+class GroupIntegral:
+    """One group's integral `[...]`, with what shows whether its error can be trusted."""
+
+    value: Array
+    # The largest step that the integrand takes, and its largest weighted values.
+    jump: Array | None = None
+    largest: Array | None = None
+
+
+class Integration:
+    """Integration points for each group. They depend on the seed and the group alone, which pairs two runs.
+
+    `points` is the size of one scramble, and `most_exact` that of the largest exact rule worth using in their place.
+    """
+
+    def __init__(
+        self,
+        population: BasePopulation,
+        integrand: Degree,
+        seed: int,
+        *,
+        points: int,
+        most_exact: int,
+        stream: Stream = Stream.INTEGRATION,
+        bounded: bool = False,
+    ) -> None:
+        self.population, self.seed, self.stream, self.bounded = population, seed, stream, bounded
+        most = min(most_exact, _MOST_EXACT_CELLS // len(population.layout.features))
+        self.exact = population.exact_rule(integrand, most)
+        self.points = points if self.exact is None else len(self.exact.weights)
+
+    @property
+    def groups(self) -> range:
+        """The groups that a single integral needs."""
+        return range(GROUPS if self.exact is None else 1)
+
+    def rule(self, group: int) -> Rule:
+        if self.exact is not None:
+            return self.exact
+        rng, dimension = generator(self.seed, self.stream, group), self.population.dimension
+        if dimension > 1:
+            u, weights = scrambled_sobol(rng, self.points, dimension), np.ones(self.points)
+        else:
+            # On a line the scramble is one point in each cell. Cells narrow towards the ends, where fits and
+            # tails change fastest and would otherwise rule the error and skew it.
+            t = (np.arange(self.points) + rng.random(self.points)) / self.points
+            u, weights = (t * t * (3 - 2 * t))[:, None], t * (1 - t)
+        return Rule(self.population.locate(inside(u)), weights / weights.sum())
+
+    def integrate(self, rule: Rule, values: Array) -> GroupIntegral:
+        """One group's integral of `values` `[point, ...]`."""
+        weights = rule.weights.reshape(-1, *[1] * (values.ndim - 1))
+        terms = values * weights
+        if self.exact is not None:
+            return GroupIntegral(terms.sum(0))
+        on_line = self.population.dimension == 1
+        ordered = np.sort(abs(terms), axis=0) * self.points
+        steps = np.diff(values, axis=0) * (self.points * weights[1:]) if on_line else np.diff(ordered, axis=0)
+        kept = 3 * math.isqrt(self.points // GROUPS) + 4
+        return GroupIntegral(terms.sum(0), abs(steps).max(0), ordered[-kept:].copy())
+
+    def measure(self, parts: Sequence[GroupIntegral], weights: Array | None = None, signal: float = 0.0) -> Measure:
+        """The groups' integrals as one. `signal` is the response's mean square, against which rounding is judged."""
+        groups = np.array([part.value for part in parts])
+        if self.exact is not None:
+            return Measure(groups, "exact", weights)
+        points = self.points * len(parts)
+        # Scrambles can all agree on a step and still be off, by about the step over the number of points.
+        jump = np.median([part.jump for part in parts], axis=0)
+        unseen = 1.0 if self.bounded else np.maximum(abs(groups[0]), signal)
+        flat = (jump == 0) & (np.ptp(groups, axis=0) <= 1e-14 * abs(groups[0]))
+        floor = np.where(flat, unseen, jump) / points if len(parts) > 1 else np.nan
+        largest = np.concatenate([part.largest for part in parts])
+        doubts = {} if self.bounded else {DIVERGENT: divergent(largest, points, signal)}
+        return Measure(groups, "quadrature", weights, floor, doubts)
+
+    def group_integral(self, group: int, integrand: Callable[[Array], Array]) -> GroupIntegral:
+        rule = self.rule(group)
+        return self.integrate(rule, integrand(rule.x))
+
+    def integral(self, integrand: Callable[[Array], Array]) -> Measure:
+        """The integral of a function from points `[point, feature]` to values `[point, ...]`."""
+        return self.measure([self.group_integral(group, integrand) for group in self.groups])

@@ -1,0 +1,135 @@
+"""What every population can do: draw samples, know the truth, and offer exact integration where it exists."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from truerisk.core.definition import Definition, text
+from truerisk.core.degree import Degree
+from truerisk.core.errors import Refusal
+from truerisk.core.layout import Layout, Sample, Truth
+from truerisk.core.limits import WorkLimits
+from truerisk.core.randomness import Stream, generator, generators, inside
+from truerisk.core.table import Array
+
+_CELLS_AT_ONCE = 1 << 18
+_PROBE_POINTS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Integration points `x` `[point, feature]` with `weights` that sum to 1."""
+
+    x: Array
+    weights: Array
+
+
+class BasePopulation(Definition):
+    """A joint distribution of features and response. Samples and integration points both come from uniforms."""
+
+    description: Annotated[str, *text(max_length=2000)] | None = Field(
+        None, description="Free text about the population. It changes no result."
+    )
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @property
+    def dimension(self) -> int:
+        """How many uniforms `locate` takes for one point."""
+        return len(self.layout.features)
+
+    @abstractmethod
+    def locate(self, u: Array) -> Array:
+        """Features `[..., feature]` from independent uniforms `[..., dimension]`."""
+
+    @abstractmethod
+    def truth(self, x: Array) -> Truth:
+        """The response's law at `x` `[..., feature]`. Refuses a point at which it is undefined."""
+
+    @abstractmethod
+    def axis(self, position: int, points: int) -> Array:
+        """Ascending values that span a feature: all of a finite one's, else `points` evenly spaced."""
+
+    def exact_rule(self, integrand: Degree, most: int) -> Rule | None:
+        """At most `most` points that integrate any function of this degree exactly, if there are such."""
+        return None
+
+    @property
+    def mean_degree(self) -> Degree:
+        """The degree of `Truth.mean`."""
+        return Degree.linear(self.layout).opaque()
+
+    @property
+    def variance_degree(self) -> Degree:
+        """The degree of `Truth.variance`."""
+        return self.mean_degree
+
+    @property
+    def class_order(self) -> Sequence[int]:
+        """The order in which classes are drawn. It ignores their names, so renaming one changes no sample."""
+        return range(self.layout.outputs)
+
+    def respond(self, x: Array, u: Array) -> Array:
+        """Responses `[..., output]` at `x`, from one uniform `[...]` each."""
+        order = np.array(self.class_order)
+        cumulative = self.truth(x).mean[..., order].cumsum(-1)
+        return self.layout.encode_response(order[(u[..., None] * cumulative[..., -1:] > cumulative[..., :-1]).sum(-1)])
+
+    def with_parameter(self, name: str, value: float) -> Self:
+        raise Refusal("", "this kind of population has no formulas, and so no parameters to sweep")
+
+    def remarks(self) -> list[str]:
+        """What a result should say about this population."""
+        return []
+
+    def check(self, limits: WorkLimits | None = None) -> None:
+        """Refuse what the JSON alone cannot show: unknown names, and formulas that fail at typical points."""
+        if limits and (count := self.width) > limits.max_features:
+            raise Refusal("", f"the population has {count:,} features, and the limit is {limits.max_features:,}")
+        self.truth(self.probe())
+
+    @property
+    def width(self) -> int:
+        """The number of features, found without building anything that large."""
+        return len(self.layout.features)
+
+    def probe(self) -> Array:
+        """A few typical points, the same for every request."""
+        points = max(8, min(_PROBE_POINTS, 4096 // self.dimension))
+        return self.locate(inside(generator(0, Stream.SAMPLE).random((points, self.dimension))))
+
+    def draw(
+        self, n: int, seed: int, replicates: Sequence[int], stream: Stream = Stream.SAMPLE, x: Array | None = None
+    ) -> Sample:
+        """One sample for each replicate's number. With `x` `[row, feature]`, only the responses are drawn.
+
+        A row takes its uniforms one after another, the response's last. So a larger n extends a sample, and
+        the noise has no effect on the features.
+        """
+        count, width = len(replicates), self.dimension + 1
+        u = np.empty((count, n, width))
+        for rng, uniforms in zip(generators(seed, stream, replicates), u, strict=True):
+            rng.random(out=uniforms)
+        # Features overwrite their own uniforms where they fit, which halves the memory of a large sample.
+        shape = (count, n, len(self.layout.features))
+        features = u[..., :-1] if shape[-1] == self.dimension else np.empty(shape)
+        y = np.empty((count, n, self.layout.outputs))
+        step = max(1, _CELLS_AT_ONCE // (count * width))
+        for start in range(0, n, step):
+            rows = slice(start, start + step)
+            block = inside(u[:, rows])
+            features[:, rows] = self.locate(block[..., :-1]) if x is None else x[rows]
+            y[:, rows] = self.respond(features[:, rows], block[..., -1])
+        return Sample(features, y)
+
+
+def pick(probabilities: Array, u: Array) -> Array:
+    """The index that each uniform selects. One with probability 0 is never selected."""
+    cumulative = np.cumsum(probabilities)
+    return np.searchsorted(cumulative[:-1] / cumulative[-1], u, side="right")  # type: ignore[return-value]
