@@ -84,6 +84,25 @@ class Definition(BaseModel):
         except ValidationError as error:
             raise _refusal(error, changes) from None
 
+    def as_json(self) -> dict[str, Any]:
+        """With its defaults filled in. A null stays only where leaving the field out would mean something else."""
+        return {
+            field.alias or name: _as_json(value)
+            for name, field in type(self).model_fields.items()
+            if (value := getattr(self, name)) is not None or field.default is not None
+        }
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, list) and value and isinstance(value[0], Definition):
+        return [each.as_json() for each in value]
+    return value.as_json() if isinstance(value, Definition) else value
+
+
+def about(description: str) -> Any:
+    """The description of a field in a result."""
+    return Field(description=description)
+
 
 class OrName:
     """Documents that a stored name may stand for a definition. Names are replaced before parsing."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
@@ -59,9 +59,30 @@ def weakest(*methods: Method) -> Method:
     return max(methods, key=METHODS.index)
 
 
+@cache
 def small_sample_factor(groups: int) -> float:
     """Widens an error from few groups so that ±2 of it is the Student interval with a normal's ±2σ coverage."""
     return float(stdtrit(groups - 1, ndtr(2.0))) / 2
+
+
+def spread(deviations: Array, method: Method) -> Array:
+    """The standard error of a mean, from its groups' weighted deviations `[group, ...]`."""
+    count = len(deviations)
+    if count < 2:
+        return np.zeros(deviations.shape[1:])
+    widening = 1 if method == "resampling" else small_sample_factor(count)
+    return np.hypot.reduce(deviations, axis=0) * np.sqrt(count / (count - 1)) * widening
+
+
+def folded(terms: Array, most: int) -> Array:
+    """`[group, ...]` with each group added to the one whose number is the same modulo `most`."""
+    if len(terms) <= most:
+        return terms
+    sums = terms[:most].copy()
+    for start in range(most, len(terms), most):
+        more = terms[start : start + most]
+        sums[: len(more)] += more
+    return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,31 +98,47 @@ class Measure:
     weights: Array | None = None
     floor: Array | float = 0.0
     doubts: Mapping[str, Any] = field(default_factory=dict)
+    note: str = ""
+    # Set where the error is known better than the groups show it. They then serve only to pair two runs.
+    stated_error: Array | None = None
+    stated_value: Array | None = None
 
     @classmethod
-    def known(cls, value: Any, method: Method = "exact", std_error: Array | float = 0.0) -> "Measure":
+    def known(cls, value: Any, method: Method = "exact", std_error: Array | float = 0.0, note: str = "") -> "Measure":
         """Values whose error, if they have one, was found by other means than groups."""
-        return cls(np.asarray(value, dtype=float)[None], method, floor=std_error)
+        return cls(np.asarray(value, dtype=float)[None], method, floor=std_error, note=note)
 
     @cached_property
-    def _shares(self) -> Array:
+    def shares(self) -> Array:
         weights = np.ones(len(self.groups)) if self.weights is None else self.weights
         return (weights / weights.sum()).reshape(-1, *[1] * (self.groups.ndim - 1))
 
-    @cached_property
+    @property
     def value(self) -> Array:
+        return self._mean if self.stated_value is None else self.stated_value
+
+    @cached_property
+    def _mean(self) -> Array:
         # Relative to the first group, so that groups which agree give exactly their common value.
-        first = np.nan_to_num(self.groups[0], nan=0, posinf=0, neginf=0)
-        return first + (self._shares * (self.groups - first)).sum(0)
+        first = np.where(np.isfinite(self.groups[0]), self.groups[0], 0)
+        return first + (self.shares * (self.groups - first)).sum(0)
+
+    @cached_property
+    def deviations(self) -> Array:
+        return self.shares * (self.groups - self._mean)
 
     @cached_property
     def std_error(self) -> Array:
-        count = len(self.groups)
-        spread: Any = np.zeros_like(self.value)
-        if count > 1:
-            deviations = self._shares * (self.groups - self.value)
-            spread = np.hypot.reduce(deviations, axis=0) * np.sqrt(count / (count - 1)) * small_sample_factor(count)
-        return np.hypot(spread, self.floor)
+        if self.stated_error is not None:
+            return self.stated_error
+        return np.hypot(spread(self.deviations, self.method), self.floor)
+
+    def folded(self, most: int) -> "Measure":
+        """The same mean from at most so many groups."""
+        if len(self.groups) <= most:
+            return self
+        shares = folded(self.shares, most)
+        return replace(self, groups=folded(self.shares * self.groups, most) / shares, weights=shares.ravel())
 
     def __add__(self, other: "Measure") -> "Measure":
         doubts = {
@@ -115,9 +152,15 @@ class Measure:
     def __sub__(self, other: "Measure") -> "Measure":
         return self + replace(other, groups=-other.groups)
 
-    def shifted(self, by: Array) -> "Measure":
-        """Other values with the same errors."""
-        return replace(self, groups=self.groups + by)
+    def entry(self, index: int) -> "Measure":
+        """One place on the last axis."""
+        floor = np.broadcast_to(self.floor, self.value.shape)[..., index]
+        doubts = {note: mask[..., index] for note, mask in self.doubts.items()}
+        return replace(self, groups=self.groups[..., index], floor=floor, doubts=doubts)
+
+    def moved_to(self, value: Array) -> "Measure":
+        """Other values with the same errors. A sum would go by the groups again."""
+        return replace(self, stated_value=value)
 
     def doubted(self, doubts: Mapping[str, Any]) -> "Measure":
         return replace(self, doubts={**self.doubts, **doubts})
@@ -126,7 +169,7 @@ class Measure:
         """The entries, broadcast to `shape` and flattened."""
         shape = self.value.shape if shape is None else shape
         values, errors = (np.broadcast_to(each, shape).ravel().tolist() for each in (self.value, self.std_error))
-        served = [estimate(value, error, self.method) for value, error in zip(values, errors, strict=True)]
+        served = [estimate(value, error, self.method, self.note) for value, error in zip(values, errors, strict=True)]
         for note, mask in self.doubts.items():
             for index in np.flatnonzero(np.broadcast_to(mask, shape)):
                 if served[index]["value"] is not None:

@@ -124,7 +124,7 @@ class Expression:
             elif step in parameters or step in CONSTANTS:
                 stack.append(float(parameters[step] if step in parameters else CONSTANTS[step]))
             else:
-                known = listing([*parameters, *layout.positions, "pi", "e"])
+                known = listing([*parameters, *layout.positions, *layout.unused, "pi", "e"])
                 raise Refusal("", f"the formula uses {listing([step])}, but the names it can use are {known}")
         return stack[0]
 

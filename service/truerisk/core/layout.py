@@ -38,6 +38,8 @@ class Layout:
     features: tuple[Variable, ...]
     classes: tuple[str, ...] | None = None
     response: str = RESPONSE
+    # Columns of the given rows that the estimator does not need.
+    unused: tuple[str, ...] = ()
 
     @property
     def task(self) -> Task:
@@ -65,6 +67,10 @@ class Layout:
             for name, value in point.items()
         ]
         return ", ".join(shown[:5]) + (", …" if len(shown) > 5 else "")
+
+    def show(self, y: Array) -> list[float] | list[str]:
+        """Responses `[row, output]` as JSON. Among classes with equal shares, the first is shown."""
+        return y[:, 0].tolist() if self.classes is None else [self.classes[index] for index in y.argmax(1).tolist()]
 
     def encode_response(self, values: Array) -> Array:
         """Numbers or class indices `[...]` as responses `[..., output]`."""

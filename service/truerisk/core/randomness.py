@@ -19,7 +19,6 @@ class Stream(IntEnum):
 
     SAMPLE = 0
     INTEGRATION = 1
-    NOISE_INTEGRATION = 2
     COMMON_POINTS = 3
     ESTIMATOR = 4
     TEST_SAMPLE = 5

@@ -1,6 +1,8 @@
 """Typed columns: what an uploaded file, or the rows in a request, become."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,3 +30,15 @@ class Table:
     @property
     def rows(self) -> int:
         return len(self.columns[0].values)
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for equal content, however it arrived."""
+        return digest_of(*(part for each in self.columns for part in (repr((each.name, each.levels)), each.values)))
+
+
+def digest_of(*parts: str | NDArray[np.generic]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)
+    return digest.hexdigest()[:32]

@@ -51,14 +51,14 @@ def plan(run_id: str, workspace: str, body: object, finish_below: float) -> tupl
     study = _prepare(run_id, workspace, request)
     planned = Plan(
         analysis=request.analysis,
-        estimator=request.estimator and request.estimator.kind,
+        estimator=request.fitted.kind if request.fitted else None,
         name=request.name,
         tags=dict(request.tags),
         expires_in=request.expires_in,
         dataset_ids=frozenset(request.dataset_ids()),
         blocks=int(study.blocks),
         seconds=float(study.seconds),
-        request=_text(request.resolved()),
+        request=_text(study.request.as_json()),
     )
     if study.seconds >= finish_below:
         return planned, None

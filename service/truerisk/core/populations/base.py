@@ -99,6 +99,11 @@ class BasePopulation(Definition):
         """The number of features, found without building anything that large."""
         return len(self.layout.features)
 
+    @property
+    def seconds_a_point(self) -> float:
+        """Rough time to place one point and find the truth there."""
+        return 3e-8 * (self.dimension + self.layout.outputs)
+
     def probe(self) -> Array:
         """A few typical points, the same for every request."""
         points = max(8, min(_PROBE_POINTS, 4096 // self.dimension))

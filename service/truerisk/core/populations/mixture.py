@@ -125,6 +125,10 @@ class MixturePopulation(BasePopulation):
         densities = members @ np.exp(log_densities - log_densities.max(0))
         return Truth((densities / densities.sum(0)).T.reshape(*x.shape[:-1], -1))
 
+    @property
+    def seconds_a_point(self) -> float:
+        return super().seconds_a_point + 5e-9 * len(self.components) * (1 + self.dimension)
+
     def axis(self, position: int, points: int) -> Array:
         gaussians = self._gaussians
         sds = np.linalg.norm(gaussians.roots[:, position].reshape(len(self.components), -1), axis=1)

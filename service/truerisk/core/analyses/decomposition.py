@@ -1,0 +1,159 @@
+"""Risk over many training samples from a population, split into noise, bias and variance."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from truerisk.core.analyses.main_prediction import Terms, bias_name, by_half_samples, terms_of, variance_name
+from truerisk.core.analyses.median import median_of
+from truerisk.core.analyses.points import places, shown
+from truerisk.core.analyses.replicates import PICTURED_REPLICATES, Block, Replicates
+from truerisk.core.errors import under
+from truerisk.core.estimate import Measure, tabulate
+from truerisk.core.evidence import Picture
+from truerisk.core.integration import GROUPS
+from truerisk.core.study import Findings, Stage
+from truerisk.core.table import Array
+from truerisk.core.tails import UNSETTLED, unsettled
+
+Measures = dict[str, Measure]
+
+
+class DecompositionStage(Stage):
+    conditional = False
+
+    def __init__(self, replicates: Replicates) -> None:
+        self.replicates, self.setting, self.loss = replicates, replicates.setting, replicates.loss
+        self.blocks, self.seconds = replicates.blocks, replicates.seconds
+        self.learns = replicates.learner.learns
+
+    def subject(self) -> dict[str, str]:
+        return super().subject() | {"loss": self.loss.name}
+
+    def compute(self, block: int) -> Block:
+        return self.replicates.compute(block)
+
+    def combine(self, partials: Sequence[Block]) -> Findings:
+        risk, loss, values = self.replicates.risk, self.loss, self.setting.values
+        counts = np.array([block.count for block in partials], dtype=float)
+        incidents = reduce(add, (block.incidents for block in partials))
+        kept = [np.concatenate(block.risks, axis=1) for block in partials]
+        training_risks, excess_risks = np.concatenate(kept, axis=1)
+        noise = risk.irreducible([block.noise for block in partials], counts).folded(GROUPS)
+        integrals = risk.reducible([block.excess for block in partials if block.excess], counts).folded(GROUPS)
+        doubts: dict[str, Any] = incidents.doubts(values)
+        training = self._over_blocks([block.training for block in partials], counts)
+        if not loss.bounded:
+            training = training.doubted({UNSETTLED: unsettled(training_risks, risk.signal)})
+            if self.learns:
+                doubts[UNSETTLED] = unsettled(excess_risks + noise.value, risk.signal)
+        excess = self._term(integrals, 0).doubted(doubts)
+        total = noise + excess
+        measures = {"empirical_risk": training, "population_risk": total, "irreducible_error": noise}
+        measures |= {
+            "reducible_error": excess,
+            **self._split(partials, counts, integrals, excess),
+            "median_risk": total,
+        }
+        if self.learns:
+            group_of = np.repeat(np.arange(len(kept)) % GROUPS, [each.shape[1] for each in kept])
+            measures["median_risk"] = noise + median_of(excess_risks, group_of).doubted(incidents.doubts(values))
+        details: list[dict[str, Any]] = [
+            {"replicates": self.replicates.count, "notes": incidents.notes(value)} for value in range(values)
+        ]
+        for entry, at in zip(details, self._at(partials, counts, doubts), strict=False):
+            entry["at"] = at
+        return Findings(measures, details, lambda value: self._picture(partials, value))
+
+    def _over_blocks(self, means: Sequence[Any], counts: Array) -> Measure:
+        floor = 0.0 if len(counts) > 1 else np.nan
+        return Measure(np.array(means), "monte_carlo", counts, floor).folded(GROUPS)
+
+    def _term(self, integrals: Measure, index: int) -> Measure:
+        """One of the terms that were integrated together. A doubt about the excess risk holds for its parts."""
+        term = replace(integrals.entry(index), doubts=integrals.entry(0).doubts)
+        floor = term.floor
+        if not self.learns:
+            return term
+        if self.loss.bounded:
+            # Replicates that all agree cannot rule out a rarer fit, which could be wrong everywhere.
+            floor = np.where(np.ptp(term.groups, axis=0) == 0, np.maximum(floor, 1 / self.replicates.count), floor)
+        return replace(term, method="monte_carlo", floor=floor if self.blocks > 1 else np.nan)
+
+    def _split(self, partials: Sequence[Block], counts: Array, integrals: Measure, excess: Measure) -> Measures:
+        loss = self.loss
+        if not loss.quadratic:
+            return self._with_variance(self._by_main_prediction(partials, counts), excess)
+        return self._with_variance({"bias_squared": self._term(integrals, 1)}, excess)
+
+    def _with_variance(self, terms: Measures, excess: Measure) -> Measures:
+        """The terms, with a bias that is never negative, and a variance that takes the rest of the excess risk."""
+        loss, name = self.loss, bias_name(self.loss)
+        if not self.learns:
+            nothing = Measure.known(np.zeros_like(excess.value))
+            rates = {"variance_rate": nothing} if loss.bounded else {}
+            return terms | {name: excess, variance_name(loss): nothing} | rates
+        bias = terms[name]
+        clipped = np.clip(bias.value, 0, None if loss.bounded else np.where(excess.value >= 0, excess.value, np.inf))
+        found = {name: bias.moved_to(clipped), variance_name(loss): (excess - bias).moved_to(excess.value - clipped)}
+        found |= {key: term for key, term in terms.items() if key != name}
+        return {key: term.doubted(excess.doubts) for key, term in found.items()}
+
+    def _by_main_prediction(self, partials: Sequence[Block], counts: Array) -> Measures:
+        common, rules = self.replicates.common, self.replicates.common_rules
+        assert common is not None
+        with under("/population"):
+            mean = self.replicates.population.truth(self.replicates.common_points).mean
+        scores = self._over_blocks([block.common_scores for block in partials], counts)
+        weights = np.concatenate([rule.weights for rule in rules]) / len(rules)
+
+        def integrated(mean_scores: Array) -> Terms:
+            return {name: weights @ term for name, term in terms_of(self.loss, mean_scores, mean).items()}
+
+        found = by_half_samples(scores, integrated, self.loss)
+        for name, term in terms_of(self.loss, scores.value, mean).items():
+            parts = [common.integrate(*pair) for pair in zip(rules, np.split(term, len(rules)), strict=True)]
+            integral = common.measure(parts)
+            found[name] = replace(found[name], floor=np.hypot(found[name].floor, integral.std_error))
+            found[name] = (
+                found[name] if self.learns else Measure.known(integral.value, integral.method, integral.std_error)
+            )
+        return found
+
+    def _at(self, partials: Sequence[Block], counts: Array, doubts: dict[str, Any]) -> list[list[dict[str, Any]]]:
+        x, mean, layout = self.replicates.at, self.replicates.at_means, self.setting.layout
+        if x is None or mean is None:
+            return []
+        noise = Measure.known(self.loss.irreducible(self.replicates.population.truth(x))[:, None])
+        excess = self._over_blocks([block.at_excess for block in partials], counts).doubted(doubts)
+        scores = self._over_blocks([block.at_scores for block in partials], counts)
+        if self.learns:
+            terms = by_half_samples(scores, lambda mean_scores: terms_of(self.loss, mean_scores, mean), self.loss)
+        else:
+            excess = Measure.known(excess.value)
+            terms = {name: Measure.known(term) for name, term in terms_of(self.loss, scores.value, mean).items()}
+        measures = {"population_risk": noise + excess, "irreducible_error": noise, **self._with_variance(terms, excess)}
+        values = self.setting.values
+        metrics, where = tabulate(measures, (len(x), values)), places(layout, x, mean)
+        listed = dict(sorted(pair for block in partials for pair in block.listed.items()))
+        found = []
+        for value in range(values):
+            main = shown(layout, self.loss.main(scores.value[:, value]))
+            each = zip(*(shown(layout, own[:, value]) for own in listed.values()), strict=True)
+            found.append(
+                [
+                    {**place, "prediction": typical, "predictions": list(own), "metrics": at_point}
+                    for place, typical, own, at_point in zip(where, main, each, metrics[value::values], strict=True)
+                ]
+            )
+        return found
+
+    def _picture(self, partials: Sequence[Block], value: int) -> Picture:
+        fits = [block.fits[:, :, value] for block in partials if block.fits is not None]
+        return self.replicates.canvas.picture(
+            partials[0].rows, np.concatenate(fits)[:PICTURED_REPLICATES] if fits else None
+        )

@@ -1,0 +1,81 @@
+"""Population risk as two integrals: the loss that no predictor avoids, and a fit's excess over it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from truerisk.core.errors import under
+from truerisk.core.estimate import Measure
+from truerisk.core.estimators.fixed import Bayes
+from truerisk.core.estimators.learner import Learner
+from truerisk.core.integration import GROUPS, GroupIntegral, Integration
+from truerisk.core.layout import Truth
+from truerisk.core.losses import Loss
+from truerisk.core.populations.base import BasePopulation, Rule
+from truerisk.core.table import Array
+
+MOST_EXACT = 1 << 18
+
+
+def scramble_size(population: BasePopulation, asked: int | None, by_dimension: Sequence[int]) -> int:
+    """The points in one of the scrambles: a power of two. The last of `by_dimension` serves all higher ones."""
+    if asked is None:
+        return by_dimension[min(population.dimension, len(by_dimension)) - 1]
+    return 1 << (-(-asked // GROUPS) - 1).bit_length()
+
+
+class TrueRisk:
+    """Where neither integral is exact they share their points, so that the truth is found once."""
+
+    def __init__(self, learner: Learner, loss: Loss, points: int, most_exact: int = MOST_EXACT) -> None:
+        population = learner.shape.population
+        assert population is not None
+        self.population, self.loss, self._is_bayes = population, loss, isinstance(learner.estimator, Bayes)
+        with under("/estimator"):
+            degrees = loss.excess_degree(learner.degree, population), loss.irreducible_degree(population)
+        self.excess, self._noise = (
+            Integration(population, degree, learner.seed, points=points, most_exact=most, bounded=loss.bounded)
+            for degree, most in zip(degrees, (most_exact, MOST_EXACT), strict=True)
+        )
+
+    def _truth(self, x: Array) -> Truth:
+        with under("/population"):
+            return self.population.truth(x)
+
+    def _irreducible_at(self, x: Array) -> Array:
+        return self.loss.irreducible(self._truth(x))[:, None]
+
+    @cached_property
+    def _exact_truth(self) -> Truth:
+        return self._truth(self.excess.rule(0).x)
+
+    def group(self, group: int) -> tuple[Rule, Truth, GroupIntegral | None]:
+        """A group's points for the excess, the truth there, and its part of an irreducible error that is not exact."""
+        rule, noise = self.excess.rule(group), None
+        truth = self._truth(rule.x) if self.excess.exact is None else self._exact_truth
+        if self._noise.exact is None and self.excess.exact is None:
+            noise = self._noise.integrate(rule, self.loss.irreducible(truth)[:, None])
+        elif self._noise.exact is None:
+            noise = self._noise.group_integral(group, self._irreducible_at)
+        return rule, truth, noise
+
+    @property
+    def groups(self) -> range:
+        """The groups that one fit needs."""
+        return max(self.excess.groups, self._noise.groups, key=len)
+
+    def irreducible(self, parts: Sequence[GroupIntegral | None], weights: Array | None = None) -> Measure:
+        if self._noise.exact is not None:
+            return self._noise.integral(self._irreducible_at)
+        return self._noise.measure([part for part in parts if part], weights)
+
+    def reducible(self, parts: Sequence[GroupIntegral], weights: Array | None = None) -> Measure:
+        if self._is_bayes:
+            return Measure.known(np.zeros_like(parts[0].value))
+        return self.excess.measure(parts, weights, self.signal)
+
+    @cached_property
+    def signal(self) -> float:
+        """The response's typical square, against which rounding is judged."""
+        return float(np.median(np.square(self._truth(self.population.probe()).mean).sum(-1)))

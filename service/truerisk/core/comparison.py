@@ -1,0 +1,158 @@
+"""Comparing finished runs: which has the lowest risk, and whether the difference is more than its error."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from truerisk.core.errors import listing, pointer_to
+from truerisk.core.estimate import Estimate, estimate, spread, weakest
+from truerisk.core.evidence import Errors, Evidence
+from truerisk.core.results import RANKING_METRICS
+from truerisk.core.study import FinishedRun
+
+CONDITIONAL = (
+    "These risks belong to particular training rows, so the differences say which fit is better, not which method "
+    "is better on average. With a population, bias_variance averages over training samples."
+)
+UNPAIRED = "The runs differ in their seeds, folds or analyses, so their errors are added as if independent."
+CHOSEN = "A run with a sweep is represented by its best point, or else by its last."
+_NOT_INPUTS = ("name", "tags", "expires_in")
+_MOST_LISTED_VALUES = 12
+
+
+class ComparedRun(BaseModel):
+    """One of the runs, side by side with the others."""
+
+    id: str = Field(description="The run's id.")
+    name: str | None = Field(description="Its name.")
+    inputs: dict[str, Any] = Field(description="Its value at each JSON pointer where the requests differ.")
+    metrics: dict[str, Estimate] = Field(description="Its `result.metrics`.")
+
+
+class PointDifference(BaseModel):
+    """The difference at one value of a sweep that both runs share."""
+
+    value: float = Field(description="The value of the swept parameter.")
+    metrics: dict[str, Estimate] = Field(description="Run minus baseline, in the metric that ranks them.")
+
+
+class Difference(BaseModel):
+    """One run against the baseline."""
+
+    run: str = Field(description="The run's id.")
+    paired: bool = Field(description="Whether this run shares its samples, points or folds with the baseline.")
+    metrics: dict[str, Estimate] = Field(description="Run minus baseline, for each metric that both have.")
+    points: list[PointDifference] | None = Field(description="The same along the sweep, if the sweeps are equal.")
+
+
+class Comparison(BaseModel):
+    """Runs side by side. The first is the baseline."""
+
+    comparable: bool = Field(description="Whether all have the same population, rows, target and loss.")
+    paired: bool = Field(description="Whether all share their randomness, which makes the differences more precise.")
+    conditional_on_sample: bool = Field(description="Whether a difference speaks of one training sample only.")
+    differing_inputs: list[str] = Field(description="The fields in which the requests differ.")
+    ranked_by: str | None = Field(description="The metric of the ranking.")
+    ranking: list[str] | None = Field(description="The ids, lowest risk first. Null unless they are comparable.")
+    differences: list[Difference] = Field(description="One for each run but the first, if they are comparable.")
+    runs: list[ComparedRun] = Field(description="The runs, in the order asked.")
+    notes: list[str] = Field(description="What needs saying about this comparison.")
+
+
+def compare(runs: Sequence[FinishedRun]) -> Comparison:
+    # Pictures are the bulk of the evidence, and are not needed here.
+    evidence = [Evidence.model_validate(run.evidence | {"pictures": []}) for run in runs]
+    subjects = [each.subject for each in evidence]
+    apart = sorted({key for each in subjects for key in each if len({other.get(key) for other in subjects}) > 1})
+    comparable = not apart
+    paired = comparable and len({each.pairing for each in evidence}) == 1
+    conditional = any(each.conditional for each in evidence)
+    shared = (name for name in RANKING_METRICS if all(name in run.result["metrics"] for run in runs))
+    ranked_by = next(shared, None) if comparable else None
+    if apart:
+        notes = [f"The runs differ in their {listing(apart)}, so their risks measure different things."]
+        if "rows" in apart and any(run.result.get("sample", {}).get("dropped") for run in runs):
+            notes.append("A run leaves out the rows that lack a value it needs, so other features can mean other rows.")
+    else:
+        notes = [UNPAIRED] * (not paired) + [CONDITIONAL] * conditional
+        notes += [CHOSEN] * any("sweep" in run.result for run in runs)
+    inputs = list(_differing("", [{k: v for k, v in run.request.items() if k not in _NOT_INPUTS} for run in runs]))
+    others = zip(runs[1:], evidence[1:], strict=True)
+    return Comparison(
+        comparable=comparable,
+        paired=paired,
+        conditional_on_sample=conditional,
+        differing_inputs=list(dict.fromkeys(pointer.split("/")[1] for pointer, _ in inputs)),
+        ranked_by=ranked_by,
+        ranking=[run.id for run in sorted(runs, key=lambda run: _risk(run, ranked_by))] if ranked_by else None,
+        differences=[_difference(*other, runs[0], evidence[0]) for other in others] if comparable else [],
+        runs=[
+            ComparedRun(
+                id=run.id,
+                name=run.name,
+                inputs={pointer: _brief(values[index]) for pointer, values in inputs},
+                metrics=run.result["metrics"],
+            )
+            for index, run in enumerate(runs)
+        ],
+        notes=notes,
+    )
+
+
+def _risk(run: FinishedRun, metric: str) -> float:
+    value = run.result["metrics"][metric]["value"]
+    return np.inf if value is None else value
+
+
+def _differing(pointer: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+    if all(value == values[0] for value in values):
+        return
+    if not all(isinstance(value, dict) for value in values):
+        yield pointer, values
+        return
+    for key in dict.fromkeys(key for value in values for key in value):
+        yield from _differing(pointer + pointer_to(key), [value.get(key) for value in values])
+
+
+def _brief(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _brief(each) for key, each in value.items()}
+    return f"({len(value):,} items)" if isinstance(value, list) and len(value) > _MOST_LISTED_VALUES else value
+
+
+def _difference(run: FinishedRun, evidence: Evidence, baseline: FinishedRun, base: Evidence) -> Difference:
+    paired = evidence.pairing == base.pairing
+    ours, theirs = run.result["metrics"], baseline.result["metrics"]
+    metrics = {
+        name: _minus(ours[name], theirs[name], (evidence.errors[name], base.errors[name]) if paired else None)
+        for name in ours
+        if name in theirs
+    }
+    points = None
+    name, other = (next((name for name in RANKING_METRICS if name in each), None) for each in (ours, theirs))
+    if evidence.curve and base.curve and name and name == other and run.request["sweep"] == baseline.request["sweep"]:
+        points = []
+        for index, (point, base_point) in enumerate(
+            zip(run.result["sweep"]["points"], baseline.result["sweep"]["points"], strict=True)
+        ):
+            errors = (evidence.curve.at(index), base.curve.at(index)) if paired else None
+            difference = _minus(point["metrics"][name], base_point["metrics"][name], errors)
+            points.append(PointDifference(value=point["value"], metrics={name: difference}))
+    return Difference(run=run.id, paired=paired, metrics=metrics, points=points)
+
+
+def _minus(ours: Estimate, theirs: Estimate, errors: tuple[Errors, Errors] | None) -> Estimate:
+    """With the paired error where the two have the same groups, and else as if they were independent."""
+    method = weakest(ours["method"], theirs["method"])
+    doubt = next((each.get("note", "") for each in (ours, theirs) if each["std_error"] is None), "")
+    if ours["value"] is None or theirs["value"] is None:
+        return estimate(None, None, method, doubt)
+    value = ours["value"] - theirs["value"]
+    if ours["std_error"] is None or theirs["std_error"] is None:
+        return estimate(value, None, method, doubt)
+    if errors is None or len(errors[0].deviations) != len(errors[1].deviations):
+        return estimate(value, float(np.hypot(ours["std_error"], theirs["std_error"])), method)
+    shown = spread(errors[0].deviations - errors[1].deviations, method)
+    return estimate(value, float(np.hypot(shown, np.hypot(errors[0].floor, errors[1].floor))), method)
