@@ -66,11 +66,14 @@ class Cost:
     fit: float
     predict: float
     cells: float = 0
+    # What each value of a one-fit sweep adds to `fit` and to `cells`.
+    value_fit: float = 0
+    value_cells: float = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Training samples of one size: columns `x` `[replicate, row, column]` and responses `y` `[replicate, row, output]`."""
+    """Samples of one size: columns `x` `[replicate, row, column]` and responses `y` `[replicate, row, output]`."""
 
     x: Array
     y: Array

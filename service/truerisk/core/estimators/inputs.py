@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,17 @@ class Inputs:
         plain = Degree.linear(self.layout, [term.position for term in chosen if term.position is not None])
         formulas = [expression(term.name).degree(self.layout, {}) for term in chosen if term.position is None]
         return reduce(Degree.__or__, formulas, plain)
+
+    def redundant(self, columns: Array, counts: list[int], *, intercept: bool = True) -> Any:
+        """How many of the first `counts` columns depend on the others through their encoding alone.
+
+        A category's indicators sum to the intercept, and an unseen level's is 0. The shape is `[replicate, count]`.
+        """
+        total = np.zeros((len(columns), len(counts)), dtype=np.intp)
+        for index, term in enumerate(self.categories):
+            unseen = (~columns[..., term.columns].any(1)).sum(1, keepdims=True)
+            total += (unseen + (intercept or index > 0)) * (term.columns.stop <= np.array(counts))
+        return total
 
     def encode(self, x: Array) -> Array:
         """Features `[..., feature]` as columns `[..., column]`."""

@@ -98,7 +98,7 @@ class InterpolatorFit(Fit):
 
 
 class Interpolator(Estimator):
-    """p(x) + t·g(x), where p is the lowest polynomial through the rows and g(x) = ∏(x − xᵢ). Every t fits them exactly."""
+    """p(x) + t·g(x), with p the lowest polynomial through the rows and g(x) = ∏(x − xᵢ). Every t interpolates."""
 
     traits = Traits("Polynomial interpolator", parametric=False, flexibility="very high", interpretability="low")
     tasks = (Task.REGRESSION,)

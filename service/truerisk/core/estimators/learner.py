@@ -75,7 +75,8 @@ class Learner:
         costs = [variant.cost(self.shape) for variant in self.variants]
         scoring = 6e-9 * self.values * self.shape.layout.outputs
         fit, predict, cells = (max(getattr(cost, name) for cost in costs) for name in ("fit", "predict", "cells"))
-        return Cost(fit, predict + scoring, cells)
+        fit += sum(cost.value_fit for cost in costs)
+        return Cost(fit, predict + scoring, cells + sum(cost.value_cells for cost in costs))
 
     def seconds(self, points: float) -> float:
         """Rough time to fit one replicate and predict this many points."""

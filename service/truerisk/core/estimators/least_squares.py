@@ -1,5 +1,8 @@
 """Least squares on nested sets of columns, right at any scaling, with the minimum norm where it is not unique."""
 
+from collections.abc import Iterator
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
@@ -8,21 +11,33 @@ from truerisk.core.table import Array
 
 # Columns scaled to length 1 count as dependent where a singular value is below this.
 RANK_TOLERANCE = 1e-12
-# A triangular solve is trusted up to this condition number; the Gram matrix, which squares it, up to the same.
+# A triangular solve is trusted up to this condition number; the Gram matrix, which squares it, up to the next.
 _CONDITION = 1e9
-_GRAM_CONDITION = 1e8
+GRAM_CONDITION = 1e7
+_FEW_SHIFTS = 5
 _CELLS_AT_ONCE = 1 << 17
 
 
+def _centred_blocks(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Iterator[Array]:
+    """The centred `[x y]`, a block of rows at a time: it stays in cache, and a large sample is never copied."""
+    width = x.shape[2] + y.shape[2]
+    step = max(4 * width, _CELLS_AT_ONCE // width)
+    for start in range(0, x.shape[1], step):
+        yield np.concatenate([x[:, start : start + step] - x_centre, y[:, start : start + step] - y_centre], axis=2)
+
+
 def triangle(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Array:
-    """R of the QR factorisation of the centred `[x y]`, taken a block of rows at a time to stay in cache."""
-    replicates, n, width = x.shape
-    step = max(4 * (width + y.shape[-1]), _CELLS_AT_ONCE // (width + y.shape[-1]))
-    r = np.empty((replicates, 0, width + y.shape[-1]))
-    for start in range(0, n, step):
-        block = np.concatenate([x[:, start : start + step] - x_centre, y[:, start : start + step] - y_centre], axis=2)
+    """R of the QR factorisation of the centred `[x y]`."""
+    blocks = _centred_blocks(x, y, x_centre, y_centre)
+    r = np.linalg.qr(next(blocks), mode="r")
+    for block in blocks:
         r = np.linalg.qr(np.concatenate([r, block], axis=1), mode="r")
     return r
+
+
+def cross_products(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Array:
+    """The Gram matrix of the centred `[x y]`."""
+    return reduce(np.add, (block.mT @ block for block in _centred_blocks(x, y, x_centre, y_centre)))
 
 
 def whitener(a: Array) -> tuple[Array, Array]:
@@ -45,34 +60,46 @@ def whitener(a: Array) -> tuple[Array, Array]:
     return inverse / s[:rank], u[:, :rank]
 
 
-def solve_nested(r: Array, width: int, counts: list[int]) -> tuple[Array, NDArray[np.bool_]]:
+def ridge_whitener(a: Array, alpha: float) -> Array:
+    """W such that `W @ W.T` inverts aᵀa + alpha·I within the span of a's rows, at any scaling of the columns."""
+    if alpha == 0:
+        return whitener(a)[0]
+    if len(a) >= a.shape[1]:
+        return whitener(np.vstack([a, np.sqrt(alpha) * np.eye(a.shape[1])]))[0]
+    order = np.argsort(-np.linalg.norm(a, axis=0))
+    span, r = np.linalg.qr(a.T[order])
+    return span[np.argsort(order)] @ ridge_whitener(r.T, alpha)
+
+
+def solve_nested(r: Array, width: int, counts: list[int]) -> tuple[Array, NDArray[np.intp]]:
     """Coefficients `[replicate, column, count, output]` on the first `counts` columns, from `triangle`'s R.
 
-    Also gives, for `[replicate, count]`, whether the solution is unique.
+    Also gives the ranks of those columns, `[replicate, count]`.
     """
     (replicates, rank, _), sizes = r.shape, np.array(counts)
     a, z = r[..., :width], r[..., width:]
     coefficients = np.zeros((replicates, width, len(counts), z.shape[-1]))
     solved = np.zeros((replicates, len(counts)), dtype=bool)
+    ranks = np.tile(np.minimum(sizes, rank), (replicates, 1))
     if rank == 0:
-        return coefficients, solved
+        return coefficients, ranks
     if (tall := sizes <= rank).any():
         size = sizes[tall].max()
         coefficients[:, :size, tall], solved[:, tall] = _solve_tall(a[:, :size, :size], z[:, :size], sizes[tall])
-    unique = solved.copy()
     wide = sorted(np.flatnonzero(~tall).tolist(), key=counts.__getitem__)
     for each in range(replicates):
         gram, used = np.zeros((rank, rank) if wide else 0), 0
         for index in wide:
             added = a[each, :, used : (used := counts[index])]
             gram += added @ added.T
-            if (dual := _solve_gram(gram, z[each])) is not None:
+            dual, condition = _solve_gram(gram, z[each])
+            if condition < GRAM_CONDITION:
                 coefficients[each, :used, index], solved[each, index] = a[each, :, :used].T @ dual, True
         for index in np.flatnonzero(~solved[each]).tolist():
             inverse, basis = whitener(a[each, :, : counts[index]])
             coefficients[each, : counts[index], index] = inverse @ (basis.T @ z[each])
-            unique[each, index] = inverse.shape[1] == counts[index]
-    return coefficients, unique
+            ranks[each, index] = inverse.shape[1]
+    return coefficients, ranks
 
 
 def _solve_tall(a: Array, z: Array, sizes: NDArray[np.intp]) -> tuple[Array, NDArray[np.bool_]]:
@@ -89,11 +116,36 @@ def _solve_tall(a: Array, z: Array, sizes: NDArray[np.intp]) -> tuple[Array, NDA
     return solution.reshape(included.shape), sound[:, sizes - 1]
 
 
-def _solve_gram(gram: Array, z: Array) -> Array | None:
-    factor, dual, failed = lapack.dposv(gram.T, z, lower=True)
-    if failed or lapack.dpocon(factor, gram.diagonal().max(), uplo="L")[0] < 1 / _GRAM_CONDITION:
-        return None
-    return dual
+def _solve_gram(gram: Array, z: Array) -> tuple[Array, float]:
+    """gram⁻¹·z by Cholesky, and the condition number once the diagonal is scaled to 1; infinite if it fails."""
+    if not (gram.diagonal() > 0).all():
+        return z, np.inf
+    scale = gram.diagonal()[:, None] ** -0.5
+    scaled = gram * scale
+    scaled *= scale.T
+    factor, solution, failed = lapack.dposv(scaled.T, z * scale, lower=True, overwrite_a=True)
+    return solution * scale, np.inf if failed else 1 / max(lapack.dpocon(factor, 1.0, uplo="L")[0], 1e-300)
+
+
+def solve_shifted(gram: Array, z: Array, shifts: Array) -> tuple[Array, Array]:
+    """(gram + shift·I)⁻¹·z as `[replicate, row, shift, output]`, and the condition numbers `[replicate, shift]`.
+
+    One eigendecomposition serves many shifts. Cholesky is quicker for a few, and is not hurt by unequal units.
+    """
+    replicates, size, outputs = z.shape
+    solutions = np.zeros((replicates, size, len(shifts), outputs))
+    conditions = np.full((replicates, len(shifts)), np.inf)
+    if len(shifts) > _FEW_SHIFTS:
+        values, vectors = np.linalg.eigh(gram)
+        shifted = np.maximum(values[..., None] + shifts, 1e-15 * values[:, -1:, None] + 1e-150)
+        conditions = np.where(shifted[:, 0] > 1e-150, shifted[:, -1] / shifted[:, 0], np.inf)
+        shrunk = (vectors.mT @ z)[:, :, None] / shifted[..., None]
+        solutions = (vectors @ shrunk.reshape(replicates, size, -1)).reshape(solutions.shape)
+    for each, index in np.argwhere(conditions > GRAM_CONDITION).tolist():
+        system = gram[each].copy()
+        system.flat[:: size + 1] += shifts[index]
+        solutions[each, :, index], conditions[each, index] = _solve_gram(system, z[each])
+    return solutions, conditions
 
 
 def held_out(y: Array, fitted: Array, leverage: Array) -> Array:

@@ -12,6 +12,7 @@ from truerisk.core.definition import Count, Flag
 from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal
 from truerisk.core.estimators.base import Batch, Cost, Estimator, Fit, Incident, Shape, Traits, kind_field, parameter
+from truerisk.core.estimators.classes import softmax
 from truerisk.core.estimators.inputs import Inputs, centre
 from truerisk.core.estimators.least_squares import RANK_TOLERANCE, held_out, solve_nested, triangle, whitener
 from truerisk.core.table import Array
@@ -34,6 +35,20 @@ class LinearFit(Fit):
         predictions = (x - self.x_centre if self.x_centre.any() else x) @ slopes
         predictions += np.tile(self.y_centre, values)
         return predictions.reshape(replicates, -1, values, outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScores(Fit):
+    """Class probabilities proportional to exp(score), with scores linear in the columns; −∞ for an absent class."""
+
+    scores: LinearFit
+    happened: dict[Incident, Any]
+
+    def predict(self, x: Array) -> Array:
+        return softmax(self.scores.predict(x))
+
+    def incidents(self) -> dict[Incident, Any]:
+        return self.happened
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +77,39 @@ class LeastSquaresFit(LinearFit):
         return {MINIMUM_NORM: self.ambiguous}
 
 
-class Linear(Estimator):
-    """Least squares; of minimum norm (the intercept aside) when underdetermined. On classes it fits their indicators."""
+def fit_least_squares(x: Array, y: Array, counts: list[int], *, intercept: bool, redundant: Any) -> LeastSquaresFit:
+    """Fits on the first `counts` columns, of which `redundant` are known to depend on the others."""
+    width = max(counts)
+    x_centre, y_centre = centre(x) * intercept, centre(y) * intercept
+    r = triangle(x[..., :width], y, x_centre[..., :width], y_centre)
+    if intercept and r.shape[1] == x.shape[1] and not (abs(r[:, -1]) > RANK_TOLERANCE * abs(r).max(1)).any():
+        r = r[:, :-1]  # The dimension that centring took from the rows.
+    coefficients, ranks = solve_nested(r, width, counts)
+    coefficients = np.pad(coefficients, [(0, 0), (0, x.shape[2] - width), (0, 0), (0, 0)])
+    return LeastSquaresFit(x_centre, y_centre, coefficients, y, r, counts, intercept, ranks + redundant < counts)
+
+
+class LinearEstimator(Estimator):
+    """An estimator whose prediction is linear in its columns. On classes it fits their indicators."""
+
+    intercept: Flag = Field(True, description="Whether to fit an intercept.")
+
+    @property
+    def through_origin(self) -> bool:
+        return not self.intercept
+
+    def fit_degree(self, shape: Shape) -> Degree:
+        return shape.inputs.degree()
+
+
+class Linear(LinearEstimator):
+    """Least squares; of minimum norm (intercept aside) when underdetermined. On classes it fits their indicators."""
 
     traits = Traits("Linear regression", parametric=True, flexibility="low", interpretability="high")
     one_fit = frozenset({"n_features"})
 
     kind: Literal["linear"] = kind_field()
-    intercept: Flag = Field(True, description="Whether to fit an intercept.")
     n_features: Count | None = parameter(None, "Use only the first so many features.", larger="more flexible")
-
-    @property
-    def through_origin(self) -> bool:
-        return not self.intercept
 
     @property
     def leaves_one_out(self) -> bool:
@@ -97,13 +132,5 @@ class Linear(Estimator):
 
     def fit(self, batch: Batch, variants: Sequence[Self]) -> LeastSquaresFit:
         counts = [variant.width(batch.inputs) for variant in variants]
-        x, y, width = batch.x[..., : max(counts)], batch.y, max(counts)
-        x_centre, y_centre = centre(batch.x) * self.intercept, centre(y) * self.intercept
-        r = triangle(x, y, x_centre[..., :width], y_centre)
-        if self.intercept and r.shape[1] == x.shape[1] and not (abs(r[:, -1]) > RANK_TOLERANCE * abs(r).max(1)).any():
-            r = r[:, :-1]  # The dimension that centring took from the rows.
-        coefficients, unique = solve_nested(r, width, counts)
-        coefficients = np.pad(coefficients, [(0, 0), (0, batch.x.shape[2] - width), (0, 0), (0, 0)])
-        # A category's indicators always sum to the intercept, which is no news.
-        ambiguous = ~unique if not batch.inputs.categories else np.array(counts) > x.shape[1]
-        return LeastSquaresFit(x_centre, y_centre, coefficients, y, r, counts, self.intercept, ambiguous)
+        redundant = batch.inputs.redundant(batch.x, counts, intercept=self.intercept)
+        return fit_least_squares(batch.x, batch.y, counts, intercept=self.intercept, redundant=redundant)

@@ -66,7 +66,7 @@ class Search:
 
 
 class Neighborhoods:
-    """Means of `y` `[row, output]` over the k nearest rows. Rows tied at the k-th distance share what weight is left."""
+    """Means of `y` `[row, output]` over the k nearest rows. Rows tied at the k-th distance share the weight left."""
 
     def __init__(self, x: Array, y: Array, ks: Indices) -> None:
         self.search, self.y, self.ks = Search(x), y, ks

@@ -1,0 +1,102 @@
+"""The lasso."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truerisk.core.definition import NonNegative
+from truerisk.core.estimators.base import Batch, Cost, Shape, Traits, kind_field, parameter
+from truerisk.core.estimators.inputs import centre
+from truerisk.core.estimators.least_squares import triangle
+from truerisk.core.estimators.linear import LinearEstimator
+from truerisk.core.estimators.ridge import PenalisedFit, fill_unpenalised
+from truerisk.core.estimators.scikit import NOT_CONVERGED, unchecked
+from truerisk.core.layout import Task
+from truerisk.core.table import Array
+
+# The duality gap at which coordinate descent stops, as a share of the response's sum of squares.
+_TOLERANCE = 1e-10
+_MOST_PASSES = 500
+
+
+def _descend(x: Array, y: Array, gram: Array | None, xy: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """Coefficients `[column, alpha]` along falling `alphas` by coordinate descent, and which of them converged."""
+    from sklearn.linear_model import lasso_path
+
+    given = {"precompute": False} if gram is None else {"precompute": gram, "Xy": xy}
+    _, path, gaps = lasso_path(x, y, alphas=alphas, tol=_TOLERANCE, max_iter=_MOST_PASSES, check_input=False, **given)
+    return path, gaps * len(y) <= _TOLERANCE * (y @ y)
+
+
+def _solve_exactly(a: Array, z: Array, penalty: float) -> Array:
+    """The minimiser of ½|z − a·β|² + penalty·Σ|β|, in finitely many steps however the columns are correlated.
+
+    The fit a·β is the shortest vector that leaves no column's product with the residual above the penalty. That is
+    a least-distance problem, which non-negative least squares solves (Lawson and Hanson); β is its multipliers.
+    """
+    from scipy.optimize import nnls
+
+    lengths, size = np.linalg.norm(a, axis=0), np.linalg.norm(z)
+    scale = np.tile(np.where(lengths > 0, lengths, 1), 2)
+    signed = np.hstack([a, -a]) / scale
+    # A column whose bound is below −1 can never enter; cutting it there keeps the system well scaled.
+    bounds = np.maximum((z @ signed - penalty / scale) / size, -2)
+    weights, _ = nnls(np.vstack([signed, bounds]), np.eye(1, len(a) + 1, len(a))[0], maxiter=30 * len(bounds))
+    positive, negative = np.split(weights * size / (1 - bounds @ weights) / scale, 2)
+    return positive - negative
+
+
+def _paths(x: Array, y: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """For one centred sample: coefficients `[column, alpha, output]`, and which alphas were solved."""
+    n, width = x.shape
+    coefficients, solved = np.zeros((width, len(alphas), y.shape[1])), np.ones(len(alphas), dtype=bool)
+    gram, r, columns = (x.T @ x, None, x) if n > width else (None, None, np.asfortranarray(x))
+    for output, response in enumerate(np.ascontiguousarray(y.T)):
+        if not response.any():
+            continue
+        coefficients[..., output], converged = _descend(columns, response, gram, response @ x, alphas)
+        for index in np.flatnonzero(~converged).tolist():
+            r = triangle(x[None], y[None], np.zeros(1), np.zeros(1))[0] if r is None else r
+            with suppress(RuntimeError):  # The limit of iterations.
+                coefficients[:, index, output] = _solve_exactly(r[:, :width], r[:, width + output], n * alphas[index])
+                converged[index] = True
+        solved &= converged
+    return coefficients, solved
+
+
+class Lasso(LinearEstimator):
+    """Minimises Σ(y − prediction)² / 2n + alpha·Σ|β|, with the intercept free. On classes it fits their indicators."""
+
+    traits = Traits("Lasso", parametric=True, flexibility="low", interpretability="high")
+    one_fit = frozenset({"alpha"})
+
+    kind: Literal["lasso"] = kind_field()
+    alpha: NonNegative = parameter(1.0, "The weight of the penalty; 0 is least squares.", larger="less flexible")
+
+    def cost(self, shape: Shape) -> Cost:
+        n, width, outputs = shape.n, shape.inputs.width, shape.layout.outputs
+        size = min(n, width)
+        passes = 20 if n > 2 * width else 200
+        descent = outputs * (1e-5 + passes * width * (1e-8 + 2e-10 * size))
+        fit = 1e-4 * outputs + n * width * (6e-9 + 3e-11 * size)
+        return Cost(fit, 1e-9 * width, size**2, descent, width * outputs)
+
+    def fit(self, batch: Batch, variants: Sequence[Self]) -> PenalisedFit:
+        x, y, alphas = batch.x, batch.y, np.array([variant.alpha for variant in variants])
+        x_centre, y_centre = centre(x) * self.intercept, centre(y) * self.intercept
+        coefficients = np.zeros((len(x), x.shape[2], len(alphas), y.shape[2]))
+        solved = np.ones((len(x), len(alphas)), dtype=bool)
+        falling = np.argsort(-alphas)[: np.count_nonzero(alphas)]
+        with unchecked():
+            for each in range(len(x) if len(falling) else 0):
+                centred = x[each] - x_centre[each], y[each] - y_centre[each]
+                coefficients[each][:, falling], solved[each, falling] = _paths(*centred, alphas[falling])
+        happened = fill_unpenalised(coefficients, batch, alphas, intercept=self.intercept)
+        if batch.task is Task.CLASSIFICATION and self.intercept:
+            # Indicators shrunk one by one need not sum to 1. An equal shift mends that and keeps their order.
+            present = y.any(1)[:, None, None]
+            coefficients -= present * coefficients.sum(-1, keepdims=True) / present.sum(-1, keepdims=True)
+        return PenalisedFit(x_centre, y_centre, coefficients, happened | {NOT_CONVERGED: ~solved})
