@@ -170,6 +170,10 @@ class BaseEstimator(Definition):
         marked = {name: extra["x-larger-is"] for name, extra in extras.items() if extra}
         return {name: None if larger == "neither" else larger for name, larger in marked.items()}
 
+    def read_sweep(self, name: str, values: list[float]) -> list[float]:
+        """A sweep's values as `with_value` should get them, where the others decide what one of them means."""
+        return values
+
     def with_value(self, name: str, value: float) -> Self:
         """This estimator at one value of a sweep over a name that `check_sweep` accepts."""
         return self.revised(**{name: value})

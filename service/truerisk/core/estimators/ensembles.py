@@ -68,7 +68,7 @@ class AveragedTrees(ImpurityTrees):
 
     n_estimators: TreeCount = parameter(100, "The number of trees. More of them lower the variance.")
     max_samples: RowPortion = parameter(
-        1.0, "The rows drawn for each tree: a count or a share (1.0 is all, 1 is one).", larger="more flexible"
+        "all", "The rows drawn for each tree: a count, a share (1.0 is all, 1 is one) or `all`.", larger="more flexible"
     )
     bootstrap: Flag = Field(True, description="Whether the rows are drawn with replacement.")
 

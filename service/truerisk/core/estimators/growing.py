@@ -21,21 +21,24 @@ _LARGEST_SINGLE = 3e38
 
 
 def _portion(*words: str) -> tuple[Any, ...]:
-    """Annotations of a count or a share. As in scikit-learn, 1 is a count and 1.0 is the whole."""
+    """Annotations of a count or a share. As in scikit-learn, 1 is a count and 1.0 is the whole.
+
+    The whole is kept as "all", since many JSON writers would turn a stored 1.0 into 1.
+    """
 
     def validate(value: Any) -> int | float | str:
         if value in words or (type(value) is float and 0 < value <= 1):
-            return value
+            return "all" if value == 1 else value
         if type(value) in (int, float) and 1 <= value < 2**31 and value == int(value):
             return int(value)
         raise ValueError(", ".join(["give a count from 1", *map(repr, words), "or a share above 0 and up to 1.0"]))
 
-    choices = [{"type": "string", "enum": list(words)}] if words else []
-    return PlainValidator(validate), WithJsonSchema({"anyOf": [{"type": "number", "exclusiveMinimum": 0}, *choices]})
+    options = [{"type": "number", "exclusiveMinimum": 0}, {"type": "string", "enum": list(words)}]
+    return PlainValidator(validate), WithJsonSchema({"anyOf": options})
 
 
-RowPortion = Annotated[int | float, *_portion()]
-ColumnPortion = Annotated[int | float | Literal["sqrt", "log2"], *_portion("sqrt", "log2")]
+RowPortion = Annotated[int | float | str, *_portion("all")]
+ColumnPortion = Annotated[int | float | str, *_portion("all", "sqrt", "log2")]
 Size = Annotated[int, *integer(ge=1, le=2**30)]
 Fork = Annotated[int, *integer(ge=2, le=2**30)]
 Criterion = Literal["squared_error", "gini", "entropy", "log_loss"]
@@ -43,7 +46,7 @@ Criterion = Literal["squared_error", "gini", "entropy", "log_loss"]
 
 def count_of(portion: float | str, total: int) -> int:
     if isinstance(portion, str):
-        return max(1, int(math.sqrt(total) if portion == "sqrt" else math.log2(total)))
+        return max(1, int({"all": total, "sqrt": math.sqrt(total), "log2": math.log2(total)}[portion]))
     return portion if isinstance(portion, int) else max(1, int(portion * total))
 
 
@@ -141,13 +144,17 @@ class TreeEstimator(ReplicateEstimator):
     ccp_alpha: NonNegative = parameter(0.0, "The price of a leaf in cost-complexity pruning.", larger="less flexible")
     max_features: ColumnPortion | None = parameter(
         None,
-        "The columns drawn for each split: a count, a share (1.0 is all, 1 is one), `sqrt` or `log2`. By default "
+        "The columns drawn for a split: a count, a share (1.0 is all, 1 is one), `all`, `sqrt` or `log2`. By default "
         "all; in a random forest a third, or `sqrt` for classes.",
         larger="more flexible",
     )
 
+    def read_sweep(self, name: str, values: list[float]) -> list[float]:
+        shares = name in ("max_features", "max_samples") and min(values) < 1
+        return [float(value) for value in values] if shares else values
+
     def columns_tried(self, task: Task, width: int) -> int:
-        return count_of(self.max_features or 1.0, width)
+        return count_of(self.max_features or "all", width)
 
     def nodes(self, n: float) -> float:
         """The most nodes in a tree on n distinct rows."""
