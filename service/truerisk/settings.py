@@ -1,11 +1,14 @@
 """Settings and limits. Each is read from the variable `TRUERISK_` + its name in capitals."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from truerisk.core.limits import WorkLimits
 from truerisk.datasets import UploadLimits
@@ -47,10 +50,11 @@ class Settings(BaseSettings, Limits):
     @field_validator("database_url")
     @classmethod
     def _supported(cls, url: str) -> str:
-        scheme, _, rest = url.partition("://")
-        is_file = scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:")
-        if is_file or scheme in ("postgres", "postgresql", "postgresql+psycopg"):
-            return url
+        with suppress(ArgumentError, ValueError):
+            address = make_url(url)
+            is_file = address.drivername == "sqlite" and address.database not in (None, "", ":memory:")
+            if is_file or address.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+                return url
         raise ValueError("must be postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE")
 
     @field_validator("log_level", mode="before")

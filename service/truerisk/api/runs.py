@@ -26,7 +26,7 @@ from truerisk.store import lifecycle, runs
 from truerisk.store.database import Unavailable
 from truerisk.store.datasets import NoSuchDataset
 from truerisk.store.lifecycle import KeyTaken, Ticket, TooManyRuns
-from truerisk.store.runs import RunFilter, Status, StoredRun
+from truerisk.store.runs import RunFilter, RunSummary, Status, StoredRun
 from truerisk.store.tables import digest, new_id, now
 
 DEFAULT_WAIT_SECONDS = 5
@@ -42,16 +42,21 @@ def no_such_run(run_id: str) -> Problem:
     return Problem(404, f"There is no run {run_id[:100]!r} in this workspace. It may have expired or been deleted.")
 
 
-async def finished_run(caller: Caller, run_id: str) -> FinishedRun:
+async def succeeded(caller: Caller, run_id: str) -> RunSummary:
     """A run that has succeeded: 404 if the workspace has no such run, 409 if it has no result."""
-    if run := await caller.read(runs.finished, run_id):
-        return run
     summary = await caller.read(runs.summary, run_id)
     if summary is None:
         raise no_such_run(run_id)
-    if summary.status == "succeeded":
-        return await finished_run(caller, run_id)
-    raise Problem(409, f"Run {run_id} has no result: its status is {summary.status}.")
+    if summary.status != "succeeded":
+        raise Problem(409, f"Run {run_id} has no result: its status is {summary.status}.")
+    return summary
+
+
+async def finished_run(caller: Caller, run_id: str) -> FinishedRun:
+    """The same, with its request, result and evidence."""
+    while (run := await caller.read(runs.finished, run_id)) is None:
+        await succeeded(caller, run_id)
+    return run
 
 
 async def _fetch(caller: Caller, run_id: str) -> StoredRun:

@@ -22,7 +22,9 @@ def draw_sample(body: object, limits: WorkLimits, as_csv: bool) -> bytes:
 
 
 def check_definition(role: Role, body: object, limits: WorkLimits) -> None:
-    parse(_DEFINITIONS[role], body, limits)
+    definition = parse(_DEFINITIONS[role], body, limits)
+    if role == "population":
+        definition.check(limits)
 
 
 def read_upload(content: bytes, options: UploadOptions, limits: UploadLimits) -> tuple[str, bytes]:
