@@ -1,33 +1,18 @@
 """Running a request in this process, and the definitions and assertions that the statistical tests share."""
 
-import json
 import math
 
 import pytest
-from pydantic_core import to_json
 
-from truerisk.core.analyses import parse_request
+from benchmarks.in_process import LIMITS, finish, prepare
 from truerisk.core.errors import Refusal
-from truerisk.core.limits import WorkLimits
 from truerisk.core.sampling import SampleRequest
-from truerisk.core.study import FinishedRun
 
-LIMITS = WorkLimits()
+__all__ = ["LIMITS", "finish", "prepare"]
+
 UNIT = {"name": "x", "distribution": "uniform"}
 SINE = {"kind": "regression", "features": [UNIT], "mean": "sin(2*pi*x)", "noise": {"sd": 0.3}}
 RAMP = {"kind": "classification", "features": [UNIT], "probabilities": {"no": "1 - x", "yes": "x"}}
-
-
-def prepare(body, tables=None):
-    return parse_request(body, LIMITS).prepare(tables or {}, LIMITS)
-
-
-def finish(body, tables=None, run_id="run"):
-    """The run as it would be read back from the store."""
-    study = prepare(body, tables)
-    outcome = study.combine([study.compute(block) for block in range(study.blocks)])
-    parts = (study.request.as_json(), outcome.result, outcome.evidence)
-    return FinishedRun(run_id, body.get("name"), *(json.loads(to_json(each, inf_nan_mode="null")) for each in parts))
 
 
 def run(body, tables=None):

@@ -158,6 +158,10 @@ class Measure:
         doubts = {note: mask[..., index] for note, mask in self.doubts.items()}
         return replace(self, groups=self.groups[..., index], floor=floor, doubts=doubts)
 
+    def with_error_at_least(self, least: Array) -> "Measure":
+        missing = np.maximum(np.square(least) - np.square(self.std_error), 0)
+        return replace(self, floor=np.hypot(self.floor, np.sqrt(missing)))
+
     def moved_to(self, value: Array) -> "Measure":
         """Other values with the same errors. A sum would go by the groups again."""
         return replace(self, stated_value=value)

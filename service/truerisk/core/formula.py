@@ -232,7 +232,8 @@ def _parts(node: ast.expr, atoms: dict[str, _Step]) -> Iterator[ast.expr | _Step
         case ast.BinOp(left=left, op=op, right=right):
             yield from (left, right, _Call(_OPERATORS[type(op)], 2))
         case ast.BoolOp(op=op, values=values):
-            yield from (*values, *[_Call(_OPERATORS[type(op)], 2)] * (len(values) - 1))
+            yield from values
+            yield from [_Call(_OPERATORS[type(op)], 2)] * (len(values) - 1)
         case ast.Compare(left=left, ops=ops, comparators=rights):
             for first, test, second in zip([left, *rights], ops, rights, strict=False):
                 yield from (first, second, _Call(_OPERATORS[type(test)], 2))
@@ -242,10 +243,8 @@ def _parts(node: ast.expr, atoms: dict[str, _Step]) -> Iterator[ast.expr | _Step
             function, arity = FUNCTIONS[name]
             if len(arguments) != arity and (arity or len(arguments) < 2):
                 raise Refusal("", f"{name} takes {arity or 'two or more'} argument(s), not {len(arguments)}")
-            yield from (
-                *arguments,
-                *([_Call(function, arity)] if arity else [_Call(function, 2)] * (len(arguments) - 1)),
-            )
+            yield from arguments
+            yield from [_Call(function, arity)] if arity else [_Call(function, 2)] * (len(arguments) - 1)
         case ast.Call(func=called):
             atom = atoms[called.id] if isinstance(called, ast.Name) else None
             what = f"{listing([atom])} is not a function" if isinstance(atom, str) else "an operator is missing"

@@ -87,7 +87,7 @@ class Integration:
         points = self.points * len(parts)
         # Scrambles can all agree on a step and still be off, by about the step over the number of points.
         jump = np.median([part.jump for part in parts], axis=0)
-        unseen = 1.0 if self.bounded else np.maximum(abs(groups[0]), signal)
+        unseen = 1.0 if self.bounded else np.maximum(abs(groups[0]), signal or 1.0)
         flat = (jump == 0) & (np.ptp(groups, axis=0) <= 1e-14 * abs(groups[0]))
         floor = np.where(flat, unseen, jump) / points if len(parts) > 1 else np.nan
         largest = np.concatenate([part.largest for part in parts])

@@ -101,7 +101,7 @@ class Reader:
         pairs = zip(training.features, others, strict=True)
         features = tuple(Variable(column.name, self._levels(column, other)) for column, other in pairs)
         response = training.response
-        classes = response and self._levels(response, test and test.response)
+        classes = self._levels(response, test.response if test else None) if response else None
         return Layout(features, classes, response.name if response else RESPONSE, self._unused)
 
     def _levels(self, column: Column, other: Column | None) -> tuple[str, ...] | None:

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import zip_longest
 
 from truerisk.core.definition import whole
 from truerisk.core.errors import Fault, Refusal, under
@@ -67,7 +68,7 @@ class Setting:
     swept: Sequence[SweepValue]
     seed: int
     limits: WorkLimits
-    notes: Sequence[str] = field(default=())
+    notes: Sequence[str] = ()
 
     @property
     def values(self) -> int:
@@ -107,7 +108,7 @@ class Setting:
         shape = Shape(n or self.n, inputs, self.population, holder, self.rows.sample.x[0] if self.rows else None)
         with under("/estimator"):
             self._check_formulas(shape)
-        for variant, swept in zip(self.variants, self.swept or [None], strict=True):
+        for variant, swept in zip_longest(self.variants, self.swept):
             with blaming(swept), under("/estimator"):
                 variant.check(shape)
         return Learner(self.variants, shape, self.seed)
@@ -137,13 +138,10 @@ class Setting:
         if all(term.position is not None for term in shape.inputs.terms):
             return
         step = max(1, _CELLS_AT_ONCE // shape.inputs.width)
-        for x in (
-            shape.given,
-            self.test_rows and self.test_rows.sample.x[0],
-            self.population and self.population.probe(),
-        ):
-            for start in range(0, 0 if x is None else len(x), step):
-                shape.inputs.encode(x[start : start + step])  # type: ignore[index]
+        given = [each.sample.x[0] for each in (self.rows, self.test_rows) if each]
+        for x in [*given, self.population.probe()] if self.population else given:
+            for start in range(0, len(x), step):
+                shape.inputs.encode(x[start : start + step])
 
     def subject(self) -> dict[str, str]:
         """Digests of what a risk is a risk on."""

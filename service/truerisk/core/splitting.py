@@ -11,7 +11,7 @@ Indices = NDArray[np.intp]
 
 
 def _dealing_order(sample: Sample, layout: Layout, seed: int) -> Indices:
-    """The rows shuffled, with each class together. Classes come in the order of their first rows, not of their names."""
+    """The rows shuffled, with each class together. Classes are ordered by their first rows, not their names."""
     order = generator(seed, Stream.SPLIT).permutation(sample.n)
     if layout.classes is None:
         return order

@@ -158,9 +158,9 @@ class Analysis(Definition):
                 raise Refusal("", f"{self.analysis} has no estimator, so a sweep is over n or population.NAME")
             estimator.check_sweep(parameter)
         variants = []
-        for each in swept:
+        for each, value in zip(swept, estimator.read_sweep(parameter, [each.value for each in swept]), strict=True):
             with blaming(each), under("/estimator"):
-                variants.append(estimator.with_value(parameter, each.value))
+                variants.append(estimator.with_value(parameter, value))
         if estimator.fits_once(parameter):
             yield replace(base, variants=variants, swept=swept)
         else:
@@ -182,7 +182,7 @@ class Analysis(Definition):
         training = reader.training(sample, uses) if isinstance(sample, GivenSample) else None
         testing = reader.test(test, training) if isinstance(test, GivenSample) else None
         layout = reader.layout(training, testing)
-        rows, test_rows = (each and each.encode(layout) for each in (training, testing))
+        rows, test_rows = (each.encode(layout) if each else None for each in (training, testing))
         if rows and isinstance(test, HeldOutFraction):
             rows, test_rows = map(rows.take, hold_out(rows.sample, layout, self.seed, test.fraction))
         n = rows.sample.n if rows else sample.n if isinstance(sample, DrawnSample) else 0
@@ -190,7 +190,7 @@ class Analysis(Definition):
 
 
 def _with_n(base: Setting, swept: SweepValue) -> Setting:
-    """Given rows are thinned in a shuffled order, so that a larger n extends a smaller one as it does in a drawn sample."""
+    """Given rows are thinned in a shuffled order, so that a larger n extends a smaller one, as in a drawn sample."""
     n, rows = swept.value, base.rows
     if not isinstance(n, int) or n < 1:
         raise Refusal(swept.pointer, f"n is {n:g}, but must be a whole number from 1")

@@ -77,16 +77,14 @@ class BayesErrorStage(Stage):
         self.setting, self.at, population = setting, at, setting.population
         self.conditional, self.seconds = population is None, 0.0
         self._at_means = None if at is None else true_means(setting, at)
-        self.integration = population and Integration(
-            population,
-            population.mean_degree.opaque(),
-            setting.seed,
-            points=scramble_size(population, asked, _SCRAMBLE_SIZES),
-            most_exact=MOST_EXACT,
-            bounded=True,
-        )
-        self.blocks = self._groups = len(self.integration.groups) if self.integration else 0
-        if self.integration is not None:
+        self.integration: Integration | None = None
+        self.blocks = self._groups = 0
+        if population is not None:
+            degree, points = population.mean_degree.opaque(), scramble_size(population, asked, _SCRAMBLE_SIZES)
+            self.integration = Integration(
+                population, degree, setting.seed, points=points, most_exact=MOST_EXACT, bounded=True
+            )
+            self.blocks = self._groups = len(self.integration.groups)
             self.seconds = self._groups * (2e-4 + setting.drawing_seconds(self.integration.points))
         if setting.n:
             if setting.n < 2:

@@ -93,7 +93,9 @@ class BootstrapStage(Stage):
 
     def combine(self, partials: Sequence[_Sums]) -> Findings:
         loss, sample, values = self.loss, self.setting.sample(), self.setting.values
-        counts, scores, losses = (sum(getattr(p, name) for p in partials) for name in ("counts", "scores", "losses"))
+        counts, scores, losses = (
+            reduce(add, sums) for sums in zip(*((p.counts, p.scores, p.losses) for p in partials), strict=True)
+        )
         rows = np.flatnonzero(counts >= 2)
         if not len(rows):
             raise Failure(f"No row was left out of two of the {self.count} bootstrap samples. Use more replicates.")

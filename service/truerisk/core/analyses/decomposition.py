@@ -53,10 +53,15 @@ class DecompositionStage(Stage):
                 doubts[UNSETTLED] = unsettled(excess_risks + noise.value, risk.signal)
         excess = self._term(integrals, 0).doubted(doubts)
         total = noise + excess
+        if loss.quadratic:
+            terms = {"bias_squared": self._squared_bias(integrals, counts, excess_risks)}
+        else:
+            terms = self._by_main_prediction(partials, counts)
+        terms = self._with_variance(terms, excess)
         measures = {"empirical_risk": training, "population_risk": total, "irreducible_error": noise}
         measures |= {
             "reducible_error": excess,
-            **self._split(partials, counts, integrals, excess),
+            **terms,
             "median_risk": total,
         }
         if self.learns:
@@ -84,11 +89,13 @@ class DecompositionStage(Stage):
             floor = np.where(np.ptp(term.groups, axis=0) == 0, np.maximum(floor, 1 / self.replicates.count), floor)
         return replace(term, method="monte_carlo", floor=floor if self.blocks > 1 else np.nan)
 
-    def _split(self, partials: Sequence[Block], counts: Array, integrals: Measure, excess: Measure) -> Measures:
-        loss = self.loss
-        if not loss.quadratic:
-            return self._with_variance(self._by_main_prediction(partials, counts), excess)
-        return self._with_variance({"bias_squared": self._term(integrals, 1)}, excess)
+    def _squared_bias(self, integrals: Measure, counts: Array, excess_risks: Array) -> Measure:
+        """A block's term is skewed like a χ², so blocks that all fall low also understate the error.
+
+        For normal fits, the variance of a block of m is at least that of one replicate's risk over m(m − 1).
+        """
+        least = excess_risks.var(0) * (counts / (counts - 1)).sum() / counts.sum() ** 2
+        return self._term(integrals, 1).with_error_at_least(np.sqrt(least))
 
     def _with_variance(self, terms: Measures, excess: Measure) -> Measures:
         """The terms, with a bias that is never negative, and a variance that takes the rest of the excess risk."""

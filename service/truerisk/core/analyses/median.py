@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from truerisk.core.estimate import Measure, spread
+from truerisk.core.estimate import Measure
 from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
@@ -24,5 +24,4 @@ def median_of(risks: Array, group_of: Indices) -> Measure:
     high = ordered[np.minimum((count - 1) // 2 + reach, count - 1), columns]
     error = np.maximum(high - median, median - low) / 2 if groups > 1 else np.full(len(median), np.nan)
     steps = np.nan_to_num((below.value - below.groups) * error / share_error, posinf=0, neginf=0)
-    shown = spread(below.shares * steps, "monte_carlo")
-    return Measure(median + steps, "monte_carlo", sizes, np.sqrt(np.maximum(error**2 - shown**2, 0)))
+    return Measure(median + steps, "monte_carlo", sizes).with_error_at_least(error)

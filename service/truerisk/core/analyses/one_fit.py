@@ -99,7 +99,7 @@ class OneFit:
     def __init__(self, setting: Setting, learner: Learner, loss: Loss, at: Array | None, asked: int | None) -> None:
         self.setting, self.learner, self.loss, self.at = setting, learner, loss, at
         self.canvas, population = Canvas(setting), setting.population
-        self.risk = population and TrueRisk(learner, loss, scramble_size(population, asked, _SCRAMBLE_SIZES))
+        self.risk = TrueRisk(learner, loss, scramble_size(population, asked, _SCRAMBLE_SIZES)) if population else None
         points = self.risk.excess.points * len(self.risk.excess.groups) if self.risk else 0
         fitting = learner.seconds(0) + (0 if setting.rows else setting.drawing_seconds(setting.n))
         integrating = points * learner.cost.predict + setting.drawing_seconds(points) + 1e-3 * bool(points)
@@ -116,7 +116,7 @@ class OneFit:
         rows = self.canvas.shown_rows(sample)
         return Examined(
             training,
-            test and judge(trained.chunks(test.x[0]), test, self.loss, values),
+            judge(trained.chunks(test.x[0]), test, self.loss, values) if test else None,
             (training.worst <= tolerance).tolist(),
             trained.incidents(),
             None if self.at is None else self._at(trained, self.at, sample, numbers),
@@ -154,13 +154,13 @@ class OneFit:
             found.noise.append(noise)
             if group not in risk.excess.groups:
                 continue
-            excess, confusion = np.empty((len(rule.x), values)), 0
+            excess, confusion = np.empty((len(rule.x), values)), np.zeros(())
             for rows, (predictions,) in trained.chunks(rule.x):
                 excess[rows] = loss.excess(loss.scores(predictions), truth.mean[rows, None])
                 if confused:
-                    confusion += confusion_of(predictions, truth.mean[rows] * rule.weights[rows, None])
+                    confusion = confusion + confusion_of(predictions, truth.mean[rows] * rule.weights[rows, None])
             found.excess.append(risk.excess.integrate(rule, excess))
-            found.confusion += [np.asarray(confusion)] * confused
+            found.confusion += [confusion] * confused
             if isinstance(table := risk.population, TablePopulation):
                 unseen = table.unseen(sample)
                 whole = excess[unseen] + loss.irreducible(truth)[unseen, None]

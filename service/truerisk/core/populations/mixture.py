@@ -45,7 +45,7 @@ class Component(Definition):
         with under("/covariance"):
             if _covariance_shape(covariance) == "<matrix>":
                 try:
-                    return np.linalg.cholesky(symmetric(covariance, size))
+                    return np.linalg.cholesky(symmetric(covariance, size)).astype(float)
                 except np.linalg.LinAlgError:
                     raise Refusal("", "the matrix must be positive definite") from None
             if isinstance(covariance, list) and len(covariance) != size:

@@ -33,6 +33,10 @@ def _keys(x: Array) -> NDArray[np.void]:
     return np.ascontiguousarray(x + 0.0).view(f"V{8 * x.shape[-1]}")[..., 0]
 
 
+def _sums(cell_of: NDArray[np.intp], terms: Array) -> Array:
+    return np.bincount(cell_of, terms).astype(float)
+
+
 class TablePopulation(BasePopulation):
     """Every outcome with its probability. Features are in the order of their names."""
 
@@ -61,7 +65,7 @@ class TablePopulation(BasePopulation):
         _, first, cell_of = np.unique(_keys(x), return_index=True, return_inverse=True)
         order = np.argsort(cell_of, kind="stable")
         cell_of, possible = cell_of[order], possible[order]
-        cells = Rule(x[first], np.bincount(cell_of, probabilities[possible]))
+        cells = Rule(x[first], _sums(cell_of, probabilities[possible]))
         y = layout.encode_response(response.values[possible])
         return _Outcomes(layout, cells, cell_of, y, probabilities[possible])
 
@@ -77,9 +81,9 @@ class TablePopulation(BasePopulation):
     def _truths(self) -> Truth:
         outcomes = self._outcomes
         given_cell = outcomes.probabilities / outcomes.cells.weights[outcomes.cell_of]
-        mean = np.column_stack([np.bincount(outcomes.cell_of, given_cell * output) for output in outcomes.y.T])
+        mean = np.column_stack([_sums(outcomes.cell_of, given_cell * output) for output in outcomes.y.T])
         spread = (outcomes.y[:, 0] - mean[outcomes.cell_of, 0]) ** 2
-        return Truth(mean, None if self.layout.classes else np.bincount(outcomes.cell_of, given_cell * spread))
+        return Truth(mean, None if self.layout.classes else _sums(outcomes.cell_of, given_cell * spread))
 
     def _find(self, x: Array) -> tuple[Any, Any]:
         """The cell of each point, and whether the point really is that cell."""
