@@ -16,14 +16,16 @@ from truerisk.core.estimators.scikit import NOT_CONVERGED
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_logistic_is_the_maximum_likelihood_fit_of_statsmodels(classes):
-    x, y, at = labels(200, classes=classes)
+@pytest.mark.parametrize("width", [3, 60])
+def test_logistic_is_the_maximum_likelihood_fit_of_statsmodels(classes, width):
+    x, y, at = labels(20 * width + 140, width, classes)
+    y[::2] = np.sort(y[::2])
     expected = sm.MNLogit(y, sm.add_constant(x)).fit(disp=False).predict(sm.add_constant(at))
     assert_allclose(predict(estimator("logistic"), x, y, at), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("size", [(90, 3), (15, 40)])
+@pytest.mark.parametrize("size", [(90, 3), (15, 40), (80, 100)])
 def test_logistic_alpha_is_one_over_scikit_learns_c(classes, size):
     x, y, at = labels(*size, classes=classes)
     expected = LogisticRegression(C=0.25, tol=1e-12, solver="newton-cholesky").fit(x, y).predict_proba(at)
@@ -50,6 +52,22 @@ def test_separation_is_reported_exactly_where_a_linear_programme_finds_it(classe
     assert 5 < sum(expected) < 95
     assert found[SEPARATED][:, 0].tolist() == expected
     assert not found[NOT_CONVERGED].any()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("rows", [1, 400])
+def test_separation_among_many_columns_is_found_even_of_one_row(classes, rows):
+    x, y = np.random.default_rng(0).normal(size=(900, 60)), np.arange(900) % classes
+    assert incidents(estimator("logistic"), x, y) == set()
+    x[:, 0] = (y == 0) & (np.arange(900) < rows * classes)
+    assert incidents(estimator("logistic"), x, y) == {SEPARATED}
+
+
+def test_shrunken_lda_on_more_columns_than_rows_agrees_with_scikit_learn():
+    x, y, at = labels(14, 30)
+    expected = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3).fit(x, y).predict_proba(at)
+    assert_allclose(predict(estimator("lda", shrinkage=0.3), x, y, at), expected, atol=1e-9)
+    assert_allclose(predict(estimator("lda"), x, y, x), np.eye(3)[y], atol=1e-9)
 
 
 def test_a_separated_fit_still_classifies_its_rows_and_a_penalty_ends_the_separation():

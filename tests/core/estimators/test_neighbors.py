@@ -28,12 +28,20 @@ def test_ties_give_the_mean_over_every_order_of_the_rows():
 
 
 @pytest.mark.parametrize("width", [1, 2, 5])
-@pytest.mark.parametrize(("n", "ks"), [(30, [30, 1, 7, 29]), (1500, [1, 2, 9])])
+@pytest.mark.parametrize(("n", "ks"), [(30, [30, 1, 7, 29]), (1500, [1, 2, 9]), (150, range(1, 151))])
 @pytest.mark.parametrize("grid", [2, 12, 5000])
 def test_whole_number_features_follow_the_stated_rule(width, n, ks, grid):
     rng = np.random.default_rng(0)
     x, y, at = rng.integers(grid, size=(n, width)), rng.normal(size=n), rng.integers(2 * grid, size=(60, width)) / 2
     assert_allclose(predict(estimator("knn"), x, y, at, sweep=("k", ks)), list(shared_means(x, y, at, ks)), atol=1e-10)
+
+
+@pytest.mark.parametrize("ks", [[1], [2, 1, 64, 7], [999, 1000]])
+def test_distinct_rows_on_a_line_follow_the_stated_rule_at_ties_and_beyond_the_ends(ks):
+    rng = np.random.default_rng(0)
+    x, y, at = rng.permutation(1200)[:1000, None], rng.normal(size=1000), np.arange(-9, 2410)[:, None] / 2
+    found = predict(estimator("knn"), x / 10, y, at / 10, sweep=("k", ks))
+    assert_allclose(found, list(shared_means(x, y, at, ks)), atol=1e-10)
 
 
 @pytest.mark.parametrize("width", [1, 2])
@@ -42,12 +50,21 @@ def test_ties_that_rounding_hides_are_still_ties(width):
     assert_allclose(predict(estimator("knn", k=1), x, [0.0, 1, 9], at), [0.5])
 
 
-@pytest.mark.parametrize("size", [(200, 1), (200, 3), (3000, 1), (3000, 2), (500, 40)])
+@pytest.mark.parametrize("size", [(200, 1), (200, 3), (3000, 1), (3000, 2), (500, 40), (3001, 12)])
 def test_knn_far_from_the_origin_agrees_with_scikit_learn_near_it(size):
     x, y, at = numbers(*size)
     x, at = x + 1e9, at + 1e9
     for k, found in zip([1, 5, 20], predict(estimator("knn"), x, y, at, sweep=("k", [1, 5, 20])), strict=True):
         assert_allclose(found, KNeighborsRegressor(k).fit(x - 1e9, y).predict(at - 1e9), atol=1e-10)
+
+
+@pytest.mark.parametrize("width", [1, 8])
+def test_tight_clusters_far_apart_and_class_shares_follow_the_stated_rule(width):
+    rng = np.random.default_rng(0)
+    x, at = (rng.normal(size=(n, width)) + 1e8 * rng.integers(2, size=(n, 1)) for n in (900, 60))
+    y, ks = rng.integers(3, size=900), [1, 3, 7]
+    expected = list(shared_means(x, np.eye(3)[y], at, ks))
+    assert_allclose(predict(estimator("knn"), x, y, at, sweep=("k", ks)), expected, atol=0)
 
 
 def test_the_listed_neighbours_carry_the_prediction():

@@ -52,6 +52,11 @@ def test_an_svm_reports_a_solver_that_stopped_and_a_tube_that_holds_everything()
     assert incidents(estimator("kernel_svm", C=1), x, y / 100) == {WIDE_TUBE}
 
 
+def test_a_very_narrow_kernel_memorises_the_rows():
+    x, y, _ = labels(30)
+    assert_allclose(predict(estimator("kernel_svm", gamma=1, standardize=False), 1e10 * x, y, 1e10 * x), np.eye(3)[y])
+
+
 def test_a_kernel_that_overflows_is_named():
     x, y, _ = labels()
     with pytest.raises(Failure, match="too large"):

@@ -66,9 +66,10 @@ class Cost:
     fit: float
     predict: float
     cells: float = 0
-    # What each value of a one-fit sweep adds to `fit` and to `cells`.
+    # What each value of a one-fit sweep adds to those.
     value_fit: float = 0
     value_cells: float = 0
+    value_predict: float = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -141,10 +141,10 @@ class Boosting(TreeEstimator):
         counts, (n, outputs) = [variant.n_estimators for variant in variants], rows.y.shape
         rng, stages = np.random.default_rng([rows.seed, 1]), []
         start = rows.y.mean(0) if outputs == 1 else np.log(rows.y.mean(0))
-        scores = np.tile(start, (n, 1))
+        scores, size = np.tile(start, (n, 1)), count_of(self.subsample, n)
         with unchecked():
             for _ in range(max(counts)):
-                weights = None if self.subsample == 1 else 1.0 * (rng.permutation(n) < count_of(self.subsample, n))
+                weights = None if size == n else (rng.permutation(n) < size).astype(float)
                 stages.append(self._stage(grower, rows.y, scores, weights))
         return Ensemble(grower.narrowing, stages, counts, start, averaged=False)
 

@@ -12,7 +12,7 @@ from truerisk.core.errors import Refusal
 from truerisk.core.estimators.base import Batch, Cost, Estimator, Fit, Incident, Shape, Traits, kind_field, parameter
 from truerisk.core.estimators.cubic import Smoother
 from truerisk.core.estimators.inputs import Inputs
-from truerisk.core.estimators.least_squares import triangle, whitener
+from truerisk.core.estimators.least_squares import whiteners
 from truerisk.core.estimators.linear import LinearFit, fit_least_squares
 from truerisk.core.estimators.logistic import SEPARATED, check_size, fit_logistic, logistic_cost
 from truerisk.core.estimators.newton import Likelihood
@@ -88,7 +88,7 @@ class GamFit(Fit):
     def _roots(self) -> Array | None:
         """`[output, design column, ·]`: each output's coefficients have the covariance root·rootᵀ."""
         design, y, centre = self._design(self.batch.x[:1])[:1], self.batch.y[:1], self.linear.x_centre[:1]
-        basis, n = whitener(triangle(design, y[..., :0], centre, np.zeros(1))[0])[0], y.shape[1]
+        basis, n = next(whiteners(design, centre, 0)), y.shape[1]
         fitted = self.inner.predict(design)[:1, :, 0]
         if self.batch.task is Task.REGRESSION:
             spare = n - 1 - basis.shape[1]

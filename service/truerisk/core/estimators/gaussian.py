@@ -71,6 +71,14 @@ class Moments:
         return basis / np.sqrt(np.where(flat, _STAND_IN, within))[:, None], kept.sum(1), flat.any(1, keepdims=True)
 
 
+def _row_span(centred: Array, *, scaled: bool) -> Array:
+    """`[replicate, column, row]`: the directions in which wide rows differ, with the columns `scaled` alike or not."""
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True) if scaled else np.ones((1, 1, 1))
+    lengths = np.where(lengths > 0, lengths, 1)
+    vectors, values, _ = np.linalg.svd((centred / lengths).mT, full_matrices=False)
+    return vectors * (values > _FLAT * values[:, :1])[:, None] / lengths.mT
+
+
 class Lda(Estimator):
     """Normal classes with one shared covariance (divisor n), which makes the boundaries linear."""
 
@@ -84,17 +92,24 @@ class Lda(Estimator):
 
     def cost(self, shape: Shape) -> Cost:
         n, width, classes = shape.n, shape.inputs.width, shape.layout.outputs
-        fit = 2e-5 + n * (width + classes) * (1.5e-8 + 5e-11 * width) + width**2 * (2e-7 + 4e-10 * width)
-        return Cost(fit, 1e-9 * width + 1e-8 * classes, 2 * n * width + 6 * width**2)
+        size = min(n, width)
+        fit = 2e-5 + n * (width + classes) * (8e-9 + 3e-11 * size) + width * size * (1e-7 + 2e-10 * size)
+        return Cost(fit, 1e-9 * width + 1e-8 * classes, 3 * n * width + 6 * size**2)
 
     def fit(self, batch: Batch, variants: Sequence[Self]) -> LinearScores:
         moments, (_, n, width) = Moments(batch.x, batch.y), batch.x.shape
+        x_centre, span = moments.centre, None
+        variance = np.einsum("rij,rij->r", moments.deviations, moments.deviations)[:, None, None] / (n * width)
+        if width > n:
+            span = _row_span(batch.x - x_centre, scaled=self.shrinkage == 0)
+            moments = Moments((batch.x - x_centre) @ span, batch.y)
         pooled = moments.deviations.mT @ moments.deviations / n
-        target = np.trace(pooled, axis1=1, axis2=2)[:, None, None] / width * np.eye(width)
+        target = variance * (np.eye(width) if span is None else span.mT @ span)
         sphere, _, flat = moments.sphere(pooled + self.shrinkage * (target - pooled))
         means = moments.means @ sphere
         intercepts = moments.log_shares - np.square(means).sum(2) / 2
-        scores = LinearFit(moments.centre, intercepts[:, None], (sphere @ means.mT)[:, :, None])
+        slopes = sphere @ means.mT if span is None else span @ (sphere @ means.mT)
+        scores = LinearFit(x_centre, intercepts[:, None], slopes[:, :, None])
         return LinearScores(scores, absences(batch.y) | {NO_SPREAD: flat})
 
 

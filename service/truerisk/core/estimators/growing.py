@@ -66,7 +66,8 @@ class Narrowing:
     """
 
     def __init__(self, x: Array) -> None:
-        ordered = np.sort(x.T)
+        ordered = np.array(x.T, order="C")
+        ordered.sort()
         low, high = ordered[:, 0], ordered[:, -1]
         self.shift = np.where(np.minimum(abs(low), abs(high)) > 16 * (high - low), low, 0)
         # scikit-learn never splits values within 1e-7 of each other, so the largest is put near 2^100.
@@ -75,14 +76,22 @@ class Narrowing:
         self.crowded: dict[int, tuple[Array, Array]] = {}
         singles = self(ordered.T).T
         merged = (np.diff(singles) < 1e-6) & (ordered[:, 1:] > ordered[:, :-1])
+        crowded = {}
         for column in np.flatnonzero(merged.any(1)).tolist():
-            distinct, first = np.unique(ordered[column], return_index=True)
-            self.crowded[column] = distinct, _spread(singles[column, first]).astype(float)
+            first = np.append(True, ordered[column, 1:] > ordered[column, :-1])
+            distinct = ordered[column, first]
+            places = _spread(singles[column, first])
+            moved = places != singles[column, first]
+            moves = np.where(moved, places - (distinct - self.shift[column]) * self.scale[column], 0)
+            near = np.convolve(moved, [1, 1, 1])[1:-1] > 0
+            crowded[column] = distinct[near], moves[near]
+        self.crowded = crowded
 
     def __call__(self, x: Array) -> Singles:
-        scaled = (x - self.shift) * self.scale
-        for column, (distinct, places) in self.crowded.items():
-            scaled[:, column] = np.interp(x[:, column], distinct, places)
+        scaled = x - self.shift
+        scaled *= self.scale
+        for column, (values, moves) in self.crowded.items():
+            scaled[:, column] += np.interp(x[:, column], values, moves)
         return np.clip(scaled, -_LARGEST_SINGLE, _LARGEST_SINGLE, out=scaled).astype(np.float32)
 
 
@@ -108,6 +117,7 @@ class Grower:
 
         self.narrowing = Narrowing(rows.x)
         self.x = self.narrowing(rows.x)
+        self._columns = np.asfortranarray(self.x)  # Splitting reads one column at a time.
         self.target, self.level, self.unit = rows.target, 0.0, 1.0
         if rows.task is Task.REGRESSION:
             self.level = float(np.partition(rows.target, len(rows.x) // 2)[len(rows.x) // 2])
@@ -126,7 +136,7 @@ class Grower:
 
     def grow(self, target: NDArray[Any], weights: Array | None = None) -> Any:
         """A `sklearn.tree._tree.Tree`. Call it within `unchecked`."""
-        return self._model.fit(self.x, target, sample_weight=weights, check_input=False).tree_
+        return self._model.fit(self._columns, target, sample_weight=weights, check_input=False).tree_
 
 
 class TreeEstimator(ReplicateEstimator):
@@ -164,7 +174,8 @@ class TreeEstimator(ReplicateEstimator):
         """Rough time to grow one tree on n distinct rows, and to pass one point down it."""
         levels = min(self.max_depth or math.inf, 1.4 * math.log2(self.nodes(n) + 2))
         tried = self.columns_tried(shape.layout.task, shape.inputs.width)
-        return 1e-4 + n * levels * (1.5e-8 + tried * 4e-9 * math.log2(n + 2)), 5e-9 + 4e-9 * levels
+        overhead = 1e-4 if shape.layout.task is Task.REGRESSION else 2e-4
+        return overhead + n * levels * (1.5e-8 + tried * (2e-8 + 2.5e-9 * math.log2(n + 2))), 5e-9 + 4e-9 * levels
 
     def check(self, shape: Shape) -> None:
         if (tried := self.columns_tried(shape.layout.task, width := shape.inputs.width)) > width:

@@ -114,7 +114,9 @@ class Preprocessing:
     """
 
     def __init__(self, inputs: Inputs, columns: Array, *, standardize: bool, through_origin: bool) -> None:
-        seen = [(term.columns, columns[..., term.columns].any(1, keepdims=True)) for term in inputs.categories]
+        seen: list[tuple[slice, Any]] = [
+            (term.columns, columns[..., term.columns].any(1, keepdims=True)) for term in inputs.categories
+        ]
         self._blends = [] if through_origin else [(where, levels) for where, levels in seen if not levels.all()]
         # Standardised columns are (columns − shift) / scale.
         self.shift: Array | None = None
@@ -125,7 +127,7 @@ class Preprocessing:
             self.shift, self.scale = means * (not through_origin), np.where(sd > 0, sd, 1)
 
     def rescale(self, columns: Array) -> Array:
-        return columns if self.scale is None else (columns - self.shift) / self.scale
+        return columns if self.scale is None or self.shift is None else (columns - self.shift) / self.scale
 
     def apply(self, columns: Array) -> Array:
         """New points `[replicate or 1, point, column]`, prepared as each replicate's training rows were."""

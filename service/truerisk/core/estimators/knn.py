@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -10,7 +11,10 @@ import numpy as np
 from truerisk.core.definition import Count
 from truerisk.core.errors import Refusal
 from truerisk.core.estimators.base import Batch, Cost, Estimator, Fit, Shape, Traits, kind_field, parameter
-from truerisk.core.estimators.neighbors import TIE_RATIO, Neighborhoods, tree_pays
+from truerisk.core.estimators.neighbors import Neighborhoods, Query, Sizes
+from truerisk.core.estimators.search import TIE_RATIO, search_seconds
+from truerisk.core.estimators.windows import window_seconds
+from truerisk.core.layout import Task
 from truerisk.core.table import Array
 
 
@@ -21,15 +25,13 @@ class KnnFit(Fit):
 
     def __init__(self, batch: Batch, ks: list[int], standardized: bool) -> None:
         self.batch, self.ks, self.standardized = batch, np.array(ks), standardized
-        self.replicates = [Neighborhoods(x, y, self.ks) for x, y in zip(batch.x, batch.y, strict=True)]
+        sizes = Sizes(ks, batch.task is Task.CLASSIFICATION)
+        self.replicates = [Neighborhoods(x, y, sizes) for x, y in zip(batch.x, batch.y, strict=True)]
 
     def predict(self, x: Array) -> Array:
         means = np.empty((self.batch.y.shape[2], len(self.replicates), x.shape[1], len(self.ks)))
-        step = max(1, (1 << 15) // int(self.ks.max()))
         for index, neighborhoods in enumerate(self.replicates):
-            for start in range(0, x.shape[1], step):
-                some = slice(start, start + step)
-                means[:, index, some] = neighborhoods.means(x[index % len(x), some])
+            neighborhoods.fill(means[:, index], Query(x[index % len(x)]))
         return np.moveaxis(means, 0, -1)
 
     @cached_property
@@ -44,7 +46,8 @@ class KnnFit(Fit):
             remaining = self._squares - np.square(points) * n / (n - 1)
             sound = remaining > 1e-4 * self._squares
             weights, refit = 1 / np.where(sound, remaining, 1), (~sound & (self._squares > 0)).any(1)
-        means = self.replicates[0].means(points, self.batch.y[0, rows], weights)
+        means = np.empty((self.batch.y.shape[2], len(points), len(self.ks)))
+        self.replicates[0].fill(means, Query(points, self.batch.y[0, rows], weights))
         means[:, refit] = np.nan
         return np.moveaxis(means, 0, -1)[None]
 
@@ -81,9 +84,9 @@ class Knn(Estimator):
 
     def cost(self, shape: Shape) -> Cost:
         n, width = shape.n, shape.inputs.width
-        by_tree = (4e-7 + 1.2e-7 * self.k) * 1.45 ** min(width - 1, 40)
-        search = by_tree if tree_pays(n, width, self.k) else n * (5e-9 + 5e-10 * width)
-        return Cost(1e-4 + 3e-8 * n * math.log2(n), search + 5e-9 * self.k * shape.layout.outputs)
+        search = search_seconds(n, width, self.k + 1) + self.k * (2e-9 + 1e-9 * shape.layout.outputs)
+        cost = Cost(3e-5 + 1e-8 * n * math.log2(n), search, n * (width + 2 + 2 * shape.layout.outputs))
+        return replace(cost, predict=2e-7, value_predict=window_seconds(self.k)) if width == 1 and n > 1000 else cost
 
     def fit(self, batch: Batch, variants: Sequence[Self]) -> KnnFit:
         return KnnFit(batch, [variant.k for variant in variants], self.standardize)

@@ -19,7 +19,7 @@ from truerisk.core.table import Array
 
 # The duality gap at which coordinate descent stops, as a share of the response's sum of squares.
 _TOLERANCE = 1e-10
-_MOST_PASSES = 500
+_MOST_PASSES = 200
 
 
 def _descend(x: Array, y: Array, gram: Array | None, xy: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]:
@@ -49,11 +49,23 @@ def _solve_exactly(a: Array, z: Array, penalty: float) -> Array:
     return positive - negative
 
 
+def _finish(a: Array, z: Array, penalty: float, guess: Array) -> Array:
+    """`_solve_exactly` on the columns that a guess makes likely, and again with any other that should have entered."""
+    pulls = abs((z - a @ guess) @ a)
+    chosen, coefficients = (guess != 0) | (pulls >= min(0.9 * penalty, pulls.max())), np.zeros_like(guess)
+    while True:
+        coefficients[chosen] = _solve_exactly(a[:, chosen], z, penalty)
+        if not (missed := (abs((z - a @ coefficients) @ a) > penalty) & ~chosen).any():
+            return coefficients
+        chosen |= missed
+
+
 def _paths(x: Array, y: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]:
     """For one centred sample: coefficients `[column, alpha, output]`, and which alphas were solved."""
     n, width = x.shape
     coefficients, solved = np.zeros((width, len(alphas), y.shape[1])), np.ones(len(alphas), dtype=bool)
-    gram, r, columns = (x.T @ x, None, x) if n > width else (None, None, np.asfortranarray(x))
+    gram = x.T @ x if width < min(n, 100 * len(alphas) * y.shape[1]) else None
+    columns, r = np.asfortranarray(x) if gram is None else x, None if n > width else np.hstack([x, y])
     for output, response in enumerate(np.ascontiguousarray(y.T)):
         if not response.any():
             continue
@@ -61,7 +73,9 @@ def _paths(x: Array, y: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]
         for index in np.flatnonzero(~converged).tolist():
             r = triangle(x[None], y[None], np.zeros(1), np.zeros(1))[0] if r is None else r
             with suppress(RuntimeError):  # The limit of iterations.
-                coefficients[:, index, output] = _solve_exactly(r[:, :width], r[:, width + output], n * alphas[index])
+                coefficients[:, index, output] = _finish(
+                    r[:, :width], r[:, width + output], n * alphas[index], coefficients[:, index, output]
+                )
                 converged[index] = True
         solved &= converged
     return coefficients, solved
@@ -79,8 +93,8 @@ class Lasso(LinearEstimator):
     def cost(self, shape: Shape) -> Cost:
         n, width, outputs = shape.n, shape.inputs.width, shape.layout.outputs
         size = min(n, width)
-        passes = 20 if n > 2 * width else 200
-        descent = outputs * (1e-5 + passes * width * (1e-8 + 2e-10 * size))
+        passes = 20 if n > 1.5 * width else 200
+        descent = outputs * (1e-5 + passes * width * (1e-8 + 4e-10 * size))
         fit = 1e-4 * outputs + n * width * (6e-9 + 3e-11 * size)
         return Cost(fit, 1e-9 * width, size**2, descent, width * outputs)
 
@@ -97,6 +111,6 @@ class Lasso(LinearEstimator):
         happened = fill_unpenalised(coefficients, batch, alphas, intercept=self.intercept)
         if batch.task is Task.CLASSIFICATION and self.intercept:
             # Indicators shrunk one by one need not sum to 1. An equal shift mends that and keeps their order.
-            present = y.any(1)[:, None, None]
+            present = y.max(1)[:, None, None]
             coefficients -= present * coefficients.sum(-1, keepdims=True) / present.sum(-1, keepdims=True)
         return PenalisedFit(x_centre, y_centre, coefficients, happened | {NOT_CONVERGED: ~solved})

@@ -73,7 +73,7 @@ class Learner:
     @cached_property
     def cost(self) -> Cost:
         costs = [variant.cost(self.shape) for variant in self.variants]
-        scoring = 6e-9 * self.values * self.shape.layout.outputs
+        scoring = sum(cost.value_predict + 6e-9 * self.shape.layout.outputs for cost in costs)
         fit, predict, cells = (max(getattr(cost, name) for cost in costs) for name in ("fit", "predict", "cells"))
         fit += sum(cost.value_fit for cost in costs)
         return Cost(fit, predict + scoring, cells + sum(cost.value_cells for cost in costs))

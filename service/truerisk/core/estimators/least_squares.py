@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,7 @@ def _centred_blocks(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Ite
 def triangle(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Array:
     """R of the QR factorisation of the centred `[x y]`."""
     blocks = _centred_blocks(x, y, x_centre, y_centre)
-    r = np.linalg.qr(next(blocks), mode="r")
+    r: Any = np.linalg.qr(next(blocks), mode="r")
     for block in blocks:
         r = np.linalg.qr(np.concatenate([r, block], axis=1), mode="r")
     return r
@@ -116,15 +117,36 @@ def _solve_tall(a: Array, z: Array, sizes: NDArray[np.intp]) -> tuple[Array, NDA
     return solution.reshape(included.shape), sound[:, sizes - 1]
 
 
-def _solve_gram(gram: Array, z: Array) -> tuple[Array, float]:
-    """gram⁻¹·z by Cholesky, and the condition number once the diagonal is scaled to 1; infinite if it fails."""
+def _cholesky(gram: Array) -> tuple[Array, Array, float]:
+    """The scales `[row, 1]` that make the diagonal 1, the lower factor after that scaling, and its condition number."""
     if not (gram.diagonal() > 0).all():
-        return z, np.inf
+        return np.ones((len(gram), 1)), gram, np.inf
     scale = gram.diagonal()[:, None] ** -0.5
     scaled = gram * scale
     scaled *= scale.T
-    factor, solution, failed = lapack.dposv(scaled.T, z * scale, lower=True, overwrite_a=True)
-    return solution * scale, np.inf if failed else 1 / max(lapack.dpocon(factor, 1.0, uplo="L")[0], 1e-300)
+    factor, failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
+    return scale, factor, np.inf if failed else 1 / max(lapack.dpocon(factor, 1.0, uplo="L")[0], 1e-300)
+
+
+def _solve_gram(gram: Array, z: Array) -> tuple[Array, float]:
+    """gram⁻¹·z, and the condition number; infinite where there is no solution."""
+    scale, factor, condition = _cholesky(gram)
+    return z if condition == np.inf else lapack.dpotrs(factor, z * scale, lower=True)[0] * scale, condition
+
+
+def whiteners(x: Array, x_centre: Array, alpha: float) -> Iterator[Array]:
+    """Each replicate's `ridge_whitener` of its centred columns; by Cholesky where that loses nothing."""
+    _, n, width = x.shape
+    grams = cross_products(x, x[..., :0], x_centre, np.zeros(1)) + alpha * np.eye(width) if n > width else None
+    for each in range(len(x)):
+        if grams is not None:
+            scale, factor, condition = _cholesky(grams[each])
+            if condition < GRAM_CONDITION:
+                yield lapack.dtrtri(factor, lower=True)[0].T * scale
+                continue
+        own = x[each, None]
+        r = triangle(own, own[..., :0], x_centre[each, None], np.zeros(1)) if n > width else own - x_centre[each]
+        yield ridge_whitener(r[0], alpha)
 
 
 def solve_shifted(gram: Array, z: Array, shifts: Array) -> tuple[Array, Array]:

@@ -32,8 +32,10 @@ class LinearFit(Fit):
     def predict(self, x: Array) -> Array:
         replicates, width, values, outputs = self.coefficients.shape
         slopes = self.coefficients.reshape(replicates, width, values * outputs)
-        predictions = (x - self.x_centre if self.x_centre.any() else x) @ slopes
-        predictions += np.tile(self.y_centre, values)
+        # Shared points are centred once, on the first replicate's centre, which is near every other's.
+        origin = self.x_centre[: len(x)]
+        predictions = (x - origin if origin.any() else x) @ slopes
+        predictions += np.tile(self.y_centre, values) + (origin - self.x_centre) @ slopes
         return predictions.reshape(replicates, -1, values, outputs)
 
 
@@ -69,9 +71,7 @@ class LeastSquaresFit(LinearFit):
             [np.square(centred[:, : len(each)] @ each).sum(1) for each in whiteners]
             for centred, whiteners in zip(x - self.x_centre, self._whiteners, strict=True)
         ]
-        return held_out(
-            self.y[:, rows], self.predict(x), np.moveaxis(leverage, 1, 2) + self.intercept / self.y.shape[1]
-        )
+        return held_out(self.y[:, rows], self.predict(x), np.array(leverage).mT + self.intercept / self.y.shape[1])
 
     def incidents(self) -> dict[Incident, Any]:
         return {MINIMUM_NORM: self.ambiguous}
@@ -125,7 +125,7 @@ class Linear(LinearEstimator):
 
     def cost(self, shape: Shape) -> Cost:
         n, width = shape.n, self.width(shape.inputs)
-        return Cost(fit=2e-5 + n * width * (1e-8 + 3e-10 * min(n, width)), predict=1e-9 * width)
+        return Cost(fit=2e-5 + n * width * (1e-8 + 1e-10 * min(n, width)), predict=1e-9 * width)
 
     def fit_degree(self, shape: Shape) -> Degree:
         return shape.inputs.degree(self.n_features)

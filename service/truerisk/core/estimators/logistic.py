@@ -10,7 +10,7 @@ from truerisk.core.errors import Refusal
 from truerisk.core.estimators.base import Batch, Cost, Estimator, Incident, Shape, Traits, kind_field, parameter
 from truerisk.core.estimators.classes import absences
 from truerisk.core.estimators.inputs import centre
-from truerisk.core.estimators.least_squares import ridge_whitener, triangle
+from truerisk.core.estimators.least_squares import whiteners
 from truerisk.core.estimators.linear import MINIMUM_NORM, LinearFit, LinearScores
 from truerisk.core.estimators.newton import Likelihood, contrasts, maximise
 from truerisk.core.estimators.scikit import NOT_CONVERGED
@@ -39,7 +39,8 @@ def logistic_cost(shape: Shape, width: int) -> Cost:
     n, classes, terms = shape.n, shape.layout.outputs, min(shape.n, width) + 1
     size = terms * (classes - 1)
     step = n * (2e-8 * classes + size * (3e-9 + 3e-11 * size)) + 3e-11 * size**3
-    start = 1e-4 + n * width * (1e-8 + 3e-10 * terms) + 1e-9 * terms**3
+    step = min(step, 1e-4 + 15 * n * (terms * (6e-10 + 1e-10 * classes) + 5e-9 * classes)) if n > 3 * size else step
+    start = 1e-4 + n * width * ((1e-8 if n > width else 1e-7) + 5e-11 * terms) + 1e-10 * terms**3
     return Cost(start + 10 * step, 1e-9 * width + 1e-8 * classes, n * (terms + 3 * classes + size) + 3 * size**2)
 
 
@@ -47,10 +48,9 @@ def fit_logistic(x: Array, y: Array, alpha: float, redundant: Any) -> LogisticFi
     """Newton's method in an orthonormal basis of the columns, so that their units and correlations do not matter."""
     (replicates, n, width), x_centre = x.shape, centre(x)
     bases, ranks = np.zeros((replicates, width, min(n, width))), np.zeros((replicates, 1), dtype=np.intp)
-    for each, r in enumerate(triangle(x, y[..., :0], x_centre, np.zeros(1))):
-        basis = ridge_whitener(r, alpha)
+    for each, basis in enumerate(whiteners(x, x_centre, alpha)):
         bases[each, :, : basis.shape[1]], ranks[each] = basis, basis.shape[1]
-    present = y.any(1)
+    present: Any = y.any(1)
     intercepts, coefficients = np.where(present, 0, -np.inf), np.zeros((replicates, width, y.shape[2]))
     converged, separated = np.ones((replicates, 1), dtype=bool), np.zeros((replicates, 1), dtype=bool)
     for held in np.unique(present[present.sum(1) > 1], axis=0):

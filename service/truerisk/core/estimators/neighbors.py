@@ -1,96 +1,93 @@
-"""Finding nearest rows, and averaging over them with ties shared fairly."""
+"""Averaging over the nearest rows, with ties shared fairly."""
 
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
+from truerisk.core.estimators.search import TIE_RATIO, Search, search_seconds
+from truerisk.core.estimators.windows import Windows, window_seconds
 from truerisk.core.table import Array
 
-Indices = NDArray[np.intp]
-
-# Squared distances within this ratio are tied: 0.3 − 0.2 and 0.2 − 0.1 differ only by rounding.
-TIE_RATIO = 1 + 2e-9
-_DISTANCES_AT_ONCE = 1 << 16
+_CELLS_AT_ONCE = 1 << 16
+# Up to this many k, a product with a matrix of 0 and 1 is quicker than a cumulative sum.
+_FEW_KS = 128
 
 
-def tree_pays(n: int, width: int, count: int) -> bool:
-    """Whether a k-d tree finds `count` neighbours sooner than computing all n distances."""
-    return n > 25 * (count + 3) * 1.45 ** min(width - 1, 40)
+@dataclass(frozen=True, eq=False)
+class Query:
+    """Points `[point, column]`. With `own` responses they are training rows, each left out of its own neighbours."""
+
+    points: Array
+    own: Array | None = None
+    # What each point's squared columns are multiplied by.
+    weights: Array | None = None
+
+    def take(self, some: Any) -> "Query":
+        own, weights = (None if each is None else each[some] for each in (self.own, self.weights))
+        return Query(self.points[some], own, weights)
 
 
-class Search:
-    """Nearest rows of `x` `[row, column]`. Distances come from differences, so they stay right far from the origin."""
+class Sizes:
+    """The values of k, with what sums the first k of a point's neighbours for each."""
 
-    def __init__(self, x: Array) -> None:
-        self.x = np.ascontiguousarray(x)
+    def __init__(self, ks: list[int], classes: bool) -> None:
+        self.ks, self.deepest, self.classes = np.array(ks), max(ks), classes
+        # Counts of classes are exact in single precision.
+        self.dtype: Any = np.float32 if classes else np.float64
+        few = len(ks) <= _FEW_KS and len(ks) * self.deepest <= 1 << 20
+        self._firsts: Any = (np.arange(self.deepest)[:, None] < self.ks).astype(self.dtype) if few else None
 
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.x, balanced_tree=False)
-
-    def nearest(self, points: Array, count: int, weights: Array | None = None) -> tuple[Array, Indices]:
-        """Squared distances and rows `[point, count]`, nearest first. `weights` scale each point's squared columns."""
-        n, width = self.x.shape
-        if weights is None and tree_pays(n, width, count):
-            distances, rows = self._tree.query(points, [1] if count == 1 else count)
-            return np.square(distances, out=distances), rows
-        # A row's number replaces the last bits of its distance, since sorting is several times faster than argsort.
-        mask, step = (1 << (n - 1).bit_length()) - 1, max(1, _DISTANCES_AT_ONCE // n)
-        keys, numbers = np.empty((len(points), count), dtype=np.int64), np.arange(n)
-        for start in range(0, len(points), step):
-            some = slice(start, start + step)
-            packed = self._distances(points[some], None if weights is None else weights[some]).view(np.int64)
-            packed &= ~mask
-            packed |= numbers
-            if 4 * count < n:
-                packed.partition(count - 1)
-                packed = packed[:, :count]
-            packed.sort()
-            keys[some] = packed[:, :count]
-        rows = keys & mask
-        keys -= rows
-        return keys.view(np.float64), rows
-
-    def _distances(self, points: Array, weights: Array | None) -> Array:
-        if weights is not None:
-            return np.array(
-                [cdist(p[None], self.x, "sqeuclidean", w=w)[0] for p, w in zip(points, weights, strict=True)]
-            )
-        if self.x.shape[1] == 1:
-            differences = points - self.x.T
-            return np.square(differences, out=differences)
-        return cdist(points, self.x, "sqeuclidean")
+    def sums(self, values: Array) -> Array:
+        if self._firsts is not None:
+            return values @ self._firsts
+        return np.cumsum(values, axis=-1, out=values).take(self.ks - 1, axis=-1)
 
 
 class Neighborhoods:
     """Means of `y` `[row, output]` over the k nearest rows. Rows tied at the k-th distance share the weight left."""
 
-    def __init__(self, x: Array, y: Array, ks: Indices) -> None:
-        self.search, self.y, self.ks = Search(x), y, ks
-        self._outputs = np.ascontiguousarray(y.T)
+    def __init__(self, x: Array, y: Array, sizes: Sizes) -> None:
+        self.search, self.y, self.sizes, self.ks = Search(x), y, sizes, sizes.ks
+        self._outputs = np.ascontiguousarray(y.T, dtype=sizes.dtype)
         self._mostly_ties = False
 
-    def means(self, points: Array, own: Array | None = None, weights: Array | None = None) -> Array:
-        """`[output, point, k]`. With `own` `[point, output]`, the points are training rows, each left out itself."""
+    def fill(self, means: Array, query: Query) -> None:
+        """Write the means `[output, point, k]`."""
+        windows = self._windows if query.own is None else None
+        step = max(1, _CELLS_AT_ONCE // (4 * len(self.ks) if windows else self.sizes.deepest + 1))
+        for start in range(0, len(query.points), step):
+            some = slice(start, start + step)
+            if windows:
+                means[:, some] = windows.means(query.points[some, 0], self.ks).mT
+            else:
+                self._order(means[:, some], query.take(some))
+
+    @cached_property
+    def _windows(self) -> Windows | None:
+        (n, width), deepest = self.search.x.shape, self.sizes.deepest
+        if width > 1 or len(self.ks) * window_seconds(deepest) + 2e-7 > search_seconds(n, 1, deepest + 1):
+            return None
+        windows = Windows(self.search.x[:, 0], self.y)
+        return windows if windows.distinct else None
+
+    def _order(self, means: Array, query: Query) -> None:
         if self._mostly_ties:
-            return self._shared_means(points, own, weights)
-        skip, deepest = int(own is not None), int(self.ks.max())
-        distances, rows = self.search.nearest(points, min(len(self.y), deepest + skip + 1), weights)
-        sums = self._outputs.take(rows[:, skip : skip + deepest], axis=1)
-        np.cumsum(sums, axis=2, out=sums)
-        means = sums.take(self.ks - 1, axis=2)
-        means /= self.ks
+            means[:] = self._shared_means(query)
+            return
+        skip, deepest = int(query.own is not None), self.sizes.deepest
+        distances, rows = self.search.nearest(query.points, min(len(self.y), deepest + skip + 1), query.weights)
+        summed = len(means) - self.sizes.classes
+        sums = self.sizes.sums(self._outputs[:summed].take(rows[:, skip : skip + deepest], axis=1))
+        np.divide(sums, self.ks.astype(float), out=means[:summed])
+        if self.sizes.classes:
+            np.divide(self.ks.astype(np.float32) - sums.sum(0), self.ks.astype(float), out=means[-1])
         ties = distances[:, 1:] <= distances[:, :-1] * TIE_RATIO
         if ties.any():
             tied = ties.any(1)
-            self._mostly_ties = tied.mean() > 0.5
-            means[:, tied] = self._shared_means(
-                *(each if each is None else each[tied] for each in (points, own, weights))
-            )
-        return means
+            self._mostly_ties = len(ties) > 8 and tied.mean() > 0.5
+            means[:, tied] = self._shared_means(query.take(tied))
 
     @cached_property
     def _distinct(self) -> tuple[Search, Array]:
@@ -98,14 +95,13 @@ class Neighborhoods:
         x, group = np.unique(self.search.x, axis=0, return_inverse=True)
         return Search(x), np.array([np.bincount(group, each) for each in (np.ones(len(group)), *self._outputs)])
 
-    def _shared_means(self, points: Array, own: Array | None, weights: Array | None, count: int = 0) -> Array:
-        search, totals = self._distinct
+    def _shared_means(self, query: Query, count: int = 0) -> Array:
+        (search, totals), points, own = self._distinct, query.points, query.own
         count = min(len(search.x), count or int(self.ks.max()) + 4)
-        if len(points) > 1 and len(points) * count > 16 * _DISTANCES_AT_ONCE:
+        if len(points) > 1 and len(points) * count > 16 * _CELLS_AT_ONCE:
             halves = (slice(len(points) // 2), slice(len(points) // 2, None))
-            parts = [[each if each is None else each[half] for each in (points, own, weights)] for half in halves]
-            return np.concatenate([self._shared_means(*part, count) for part in parts], axis=1)
-        distances, rows = search.nearest(points, count, weights)
+            return np.concatenate([self._shared_means(query.take(half), count) for half in halves], axis=1)
+        distances, rows = search.nearest(points, count, query.weights)
         steps = np.zeros((len(totals), len(points), count + 1))
         steps[..., 1:] = totals.take(rows, axis=1)
         if own is not None:
@@ -122,6 +118,5 @@ class Neighborhoods:
         means = (low[1:] + (high[1:] - low[1:]) * ((self.ks - low[0]) / (high[0] - low[0]))) / self.ks
         cut_short = places[after.max(1)] % (count + 1) == count
         if count < len(search.x) and cut_short.any():
-            again = [each if each is None else each[cut_short] for each in (points, own, weights)]
-            means[:, cut_short] = self._shared_means(*again, 4 * count)
+            means[:, cut_short] = self._shared_means(query.take(cut_short), 4 * count)
         return means

@@ -9,6 +9,7 @@ from truerisk.core.table import Array
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 40
+_FEW_PARAMETERS = 48
 # The search ends when a step promises less log-likelihood than this. If that step would still move a row's
 # log-odds by `_DRIFT`, the likelihood is flat towards infinity: the classes are separated.
 _GAIN = 1e-11
@@ -43,7 +44,7 @@ class Likelihood:
         return Likelihood(self.design[replicates], self.y[replicates], self.penalty[replicates], self.contrasts)
 
     def scores(self, parameters: Array) -> Array:
-        return self.contrasts @ parameters @ self.design
+        return self.contrasts @ (parameters @ self.design)
 
     def evaluate(self, parameters: Array) -> tuple[Array, Array]:
         """The penalised negative log-likelihoods, and the probabilities `[replicate, class, row]`."""
@@ -81,12 +82,37 @@ class Likelihood:
     def step(self, parameters: Array, shares: Array) -> tuple[Array, Array]:
         """Newton's step, and twice the gain that it promises."""
         slope = self.contrasts.T @ ((self.y - shares) @ self.design.mT) - parameters @ self.penalty
+        step, solved = self._iterate(slope, shares) if slope[0].size > _FEW_PARAMETERS else (slope, None)
+        if solved is None:
+            step = self._solve(slope, shares)
+        elif not solved.all():
+            step[~solved] = self.take(~solved)._solve(slope[~solved], shares[~solved])
+        return step, (step * slope).sum((1, 2))
+
+    def _iterate(self, slope: Array, shares: Array) -> tuple[Array, NDArray[np.bool_]]:
+        """The step by conjugate gradients, which never form the Hessian; and where they found it soon enough."""
+        step, residual, direction = np.zeros_like(slope), slope.copy(), slope.copy()
+        square = np.square(slope).sum((1, 2), keepdims=True)
+        goal = square * np.clip(square, 1e-8, 1e-2)
+        for _ in range(min(slope[0].size // 3, 200)):
+            if not (going := square > goal).any():
+                break
+            scores = self.scores(direction)
+            scores -= (scores * shares).sum(1, keepdims=True)
+            bent = self.contrasts.T @ (scores * shares) @ self.design.mT + direction @ self.penalty
+            length = going * square / np.maximum((bent * direction).sum((1, 2), keepdims=True), 1e-150)
+            step += length * direction
+            residual -= length * bent
+            last, square = square, np.square(residual).sum((1, 2), keepdims=True)
+            direction = residual + going * square / np.maximum(last, 1e-300) * direction
+        return step, (square <= goal).ravel()
+
+    def _solve(self, slope: Array, shares: Array) -> Array:
         hessian = self.information(shares)
         diagonal = np.einsum("rii->ri", hessian)
         # Terms that are padding, and directions that separation has flattened, would make it singular.
         diagonal += 1e-14 * diagonal.max(1, keepdims=True) + 1e-16 * (len(self.contrasts) > 2) + 1e-100
-        step = np.linalg.solve(hessian, slope.reshape(len(slope), -1, 1)).reshape(slope.shape)
-        return step, (step * slope).sum((1, 2))
+        return np.asarray(np.linalg.solve(hessian, slope.reshape(len(slope), -1, 1)), float).reshape(slope.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,7 +129,7 @@ class Polynomial(Estimator):
     def cost(self, shape: Shape) -> Cost:
         size = len(monomials(shape.inputs, self.degree))
         return Cost(
-            size * (3e-6 + shape.n * (5e-9 + 6e-10 * size)), size * (2e-9 + 2e-10 * size), size * (shape.n + size)
+            size * (3e-6 + shape.n * (5e-9 + 4e-10 * size)), size * (2e-9 + 5e-11 * size), size * (shape.n + size)
         )
 
     def fit_degree(self, shape: Shape) -> Degree:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, Tag
+from scipy.spatial.distance import cdist
 
 from truerisk.core.definition import Flag, NonNegative, Number, Positive, by_shape, integer, number
 from truerisk.core.degree import Degree
@@ -40,10 +41,13 @@ class Kernel:
     def __call__(self, points: Array, vectors: Array) -> Array:
         """`[point, vector]`, for any kernel but the linear one."""
         if self.kernel == "rbf":
-            # One product gives 2·p·v − |p|² − |v|².
-            left = np.column_stack([points, np.einsum("ij,ij->i", points, points), np.ones(len(points))])
-            right = np.column_stack([2 * vectors, -np.ones(len(vectors)), -np.einsum("ij,ij->i", vectors, vectors)])
-            exponents = left @ (self.gamma * right).T
+            squares = np.einsum("ij,ij->i", vectors, vectors)
+            if self.gamma * squares.max(initial=0) < 1e6:
+                # One product gives 2·p·v − |p|² − |v|², whose rounding only a very narrow kernel would notice.
+                left = np.column_stack([points, np.einsum("ij,ij->i", points, points), np.ones(len(points))])
+                exponents = left @ (self.gamma * np.column_stack([2 * vectors, -np.ones(len(vectors)), -squares])).T
+            else:
+                exponents = -self.gamma * cdist(points, vectors, "sqeuclidean")
             return np.exp(np.clip(exponents, -700, 0, out=exponents), out=exponents)
         products = points @ (self.gamma * vectors).T + self.coef0
         if self.kernel == "sigmoid":
@@ -124,7 +128,8 @@ class Svm(ScikitLearnEstimator):
         return SVC(tol=self.tol, random_state=seed) if task is Task.CLASSIFICATION else SVR(tol=self.tol)
 
     def solver_seconds(self, shape: Shape) -> float:
-        return 6e-4 + shape.n**2 * (1.5e-8 + 6e-10 * shape.inputs.width) * min(max(1, self.C or 1) ** 0.6, 100)
+        pair = (1.5e-8 + 6e-10 * shape.inputs.width) * (2 if shape.layout.task is Task.REGRESSION else 1)
+        return 7e-4 + shape.n**2 * pair * min(max(1, self.C or 1) ** 0.6, 100)
 
     def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> SvmModel:
         kernel, (n, outputs) = self.kernel_for(rows.x), rows.y.shape

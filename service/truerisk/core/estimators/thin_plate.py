@@ -139,8 +139,8 @@ class ThinPlateSpline(ReplicateEstimator):
 
     def cost(self, shape: Shape) -> Cost:
         n, width, outputs = shape.n, shape.inputs.width, shape.layout.outputs
-        fit = 4e-4 + n * n * (6e-8 + 1e-9 * width + 1e-10 * n)
-        return Cost(fit, n * (4e-9 + 4e-10 * width), 2 * n * n, 1e-10 * n * n * outputs, n * outputs)
+        fit = 3e-4 + n * n * (3e-8 + 5e-10 * width + (8e-11 if self.smoothing is None else 3e-11) * n)
+        return Cost(fit, n * (2e-9 + 2e-10 * width), 2 * n * n, 1e-10 * n * n * outputs, n * outputs)
 
     def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> ThinPlateModel:
         return ThinPlateModel(rows, [variant.smoothing for variant in variants])

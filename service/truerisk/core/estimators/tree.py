@@ -54,7 +54,7 @@ class TreeModel(Model):
         levels = np.split(by_depth, np.flatnonzero(np.diff(self.depth[by_depth])) + 1)
         self._levels = [(level, self.left[level], self.right[level]) for level in levels]
         leaves = self.tree.apply(grower.x)
-        self._order = np.argsort(leaves, kind="stable")
+        self._order = np.argsort(leaves.astype(np.min_scalar_type(len(self.left))), kind="stable")
         self._leaves = np.flatnonzero(self.left < 0)
         self._starts = np.searchsorted(leaves[self._order], self._leaves)
         totals = self._reduce(np.add, rows.y - grower.level)
@@ -116,7 +116,8 @@ class TreeModel(Model):
         means = np.zeros((len(splits), y.shape[1]))
         means[:, outputs] = self.value
         left, right, column = (np.where(splits, each, -1) for each in (number[self.left], number[self.right], column))
-        return Nodes(*(each[kept] for each in (left, right, column, threshold, self.tree.n_node_samples, means)))
+        rows = self.tree.n_node_samples
+        return Nodes(left[kept], right[kept], column[kept], threshold[kept], rows[kept], means[kept])
 
 
 class TreeFit(ReplicateFits):
