@@ -3,8 +3,10 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python;
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# The tests start dozens of processes, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench constraints
+.PHONY: run test lint bench openapi dump constraints
 
 run: .venv/.run
 	$(BIN)/truerisk serve $(ARGS)
@@ -20,6 +22,14 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# The API's description, after any change to a route, a request, a result or an example.
+openapi: .venv/.run
+	$(BIN)/truerisk openapi > openapi/openapi.json
+
+# The stored data that tests/store/test_dumps.py reads back, after a change to the storage format.
+dump: .venv/.dev
+	$(BIN)/python -m tests.store.dump
 
 # Pins the newest versions that pyproject.toml allows, for every platform and every Python from 3.11.
 constraints: $(BIN)/pip

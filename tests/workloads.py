@@ -20,6 +20,9 @@ SWEEP = {
 LONG = SWEEP | {"replicates": 2_000}
 # Minutes of work: it ends only when a test ends it.
 ENDLESS = SWEEP | {"replicates": 400_000}
+# Its formula is undefined on so small a part of the population that only computing finds out.
+FAILING = TINY | {"estimator": {"kind": "formula", "formula": "log(x - 0.001)"}}
+ROWS = b"x,y\n" + b"".join(b"%d,%d\n" % (x, x * x % 7) for x in range(30))
 
 
 def post(client, request, headers=PATIENTLY):
@@ -40,7 +43,7 @@ def started(client, run):
     return run
 
 
-def upload(client, content=b"x,y\n" + b"".join(b"%d,%d\n" % (x, x * x % 7) for x in range(30)), **fields):
+def upload(client, content=ROWS, **fields):
     answer = client.post("/v1/datasets", files={"file": ("rows.csv", content)}, data=fields)
     assert answer.status_code == 201, answer.text
     return answer.json()

@@ -15,7 +15,7 @@ from truerisk.datasets import UploadLimits
 
 
 class Limits(UploadLimits, WorkLimits):
-    """What the service accepts. Input past a limit is refused, with the limit's name."""
+    """What the service accepts. Input past a limit is refused, and told the limit."""
 
     max_body_bytes: int = Field(16 * 2**20, gt=0, description="Bytes in a JSON body.")
     max_nesting: int = Field(32, gt=0, le=200, description="Levels of arrays and objects in a JSON body.")

@@ -4,12 +4,9 @@ import httpx
 import pytest
 
 from benchmarks.server import SINE, until
+from tests.api.routes import ROUTES
 from tests.workloads import TINY, assert_problem, pointers, post, upload
-from truerisk.api.app import ROUTERS
 
-ROUTES = sorted(
-    (method, route.path_format) for router in ROUTERS for route in router.routes for method in route.methods
-)
 OPEN = {"/healthz", "/readyz", "/metrics", "/shares/{token}/{name}.{format}"}
 BODIES = {"PATCH": {"name": "taken"}, "POST": {"figures": ["fit"]}}
 

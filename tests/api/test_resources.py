@@ -27,8 +27,8 @@ def test_a_sample_as_csv_has_the_same_rows(client):
 
 def test_a_run_keeps_its_own_copy_of_a_named_definition(api):
     assert api.put("/v1/populations/mine", json=SINE).status_code == 201
-    assert api.put("/v1/estimators/cubic", json=TINY["estimator"]).status_code == 201
-    named = post(api, TINY | {"population": "mine", "estimator": "cubic"})
+    assert api.put("/v1/estimators/third", json=TINY["estimator"]).status_code == 201
+    named = post(api, TINY | {"population": "mine", "estimator": "third"})
     spelt_out = post(api, TINY)
     assert (named["request"], named["result"]) == (spelt_out["request"], spelt_out["result"])
     assert api.put("/v1/populations/mine", json=SINE | {"mean": "x"}).status_code == 200

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.server import until
-from tests.workloads import AT_ONCE, ENDLESS, SWEEP, TINY, assert_problem, ended, pointers, post, started
+from tests.workloads import AT_ONCE, ENDLESS, FAILING, SWEEP, TINY, assert_problem, ended, pointers, post, started
 from truerisk.api.run_documents import Run, RunPage
 
 WILD = {
@@ -56,10 +56,9 @@ def test_a_finished_run_cannot_be_cancelled(api):
 
 @pytest.mark.parametrize("headers", [{}, AT_ONCE], ids=["direct", "queued"])
 def test_a_run_that_fails_while_computing_says_why(api, headers):
-    rarely_undefined = {"kind": "formula", "formula": "log(x - 0.5)"}
-    run = ended(api, post(api, TINY | {"estimator": rarely_undefined}, headers))
+    run = ended(api, post(api, FAILING, headers))
     assert (run["status"], run["result"]) == ("failed", None)
-    assert "log(x - 0.5)" in run["error"]["detail"]
+    assert "no finite value at x = " in run["error"]["detail"]
 
 
 def test_a_refused_request_stores_nothing(api):

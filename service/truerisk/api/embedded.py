@@ -1,12 +1,15 @@
 """The whole service inside the calling process, with no socket."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx
 from anyio.from_thread import BlockingPortal, start_blocking_portal
+from starlette.types import Receive, Scope, Send
 
-from truerisk.workers import forkserver
+from truerisk.api.app import create_app
+from truerisk.settings import Settings
+from truerisk.store.keys import DEFAULT_WORKSPACE
 
 
 class _Transport(httpx.BaseTransport):
@@ -24,23 +27,12 @@ class _Transport(httpx.BaseTransport):
 
 
 @contextmanager
-def embedded(workspace: str = "default") -> Iterator[httpx.BaseTransport]:
-    """A transport to the app, on the store that the settings name, for a client whose base URL is `http://localhost`.
+def embedded(settings: Settings) -> Iterator[httpx.BaseTransport]:
+    """A transport to the app, on a migrated store, for a client whose base URL is `http://localhost`.
 
     It needs no key: whoever can open the database can read all of it anyway.
     """
-    forkserver.start()
-    from starlette.types import Receive, Scope, Send
-
-    from truerisk.api.app import create_app
-    from truerisk.settings import Settings
-    from truerisk.store.database import Database
-    from truerisk.store.schema import migrate
-
-    settings = Settings(drain_seconds=0)
-    with closing(Database(settings.database_url)) as database:
-        migrate(database)
-    app = create_app(settings, trusted_workspace=workspace)
+    app = create_app(settings, trusted_workspace=DEFAULT_WORKSPACE)
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(app.router.lifespan_context(app)) as state,

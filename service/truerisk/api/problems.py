@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from truerisk.core.errors import Fault, Refusal, pointer_to
 from truerisk.store.database import Unavailable
@@ -74,15 +75,25 @@ def _refuse(faults: Sequence[Fault]) -> Response:
     return respond(422, f"{detail} (and {more} more)" if more else detail, faults=faults[:_MOST_FAULTS])
 
 
+def _allowed_methods(request: Request) -> list[str]:
+    """Starlette's own list holds only the methods of the first route with this path."""
+    return [
+        method.value
+        for method in HTTPMethod
+        if any(route.matches({**request.scope, "method": method})[0] is Match.FULL for route in request.app.routes)
+    ]
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def problem(request: Request, error: HTTPException) -> Response:
-        detail = error.detail
+        detail, headers = error.detail, error.headers
         if not isinstance(error, Problem) and error.status_code == 404:
             detail = "There is no such route. /docs lists them."
         elif error.status_code == 405:
-            detail = f"This route does not take {request.method}. /docs lists what it takes."
-        return respond(error.status_code, detail, error.headers)
+            headers = {"Allow": ", ".join(_allowed_methods(request))}
+            detail = f"This route does not take {request.method}; it takes {headers['Allow']}."
+        return respond(error.status_code, detail, headers)
 
     @app.exception_handler(Refusal)
     async def refused(request: Request, refusal: Refusal) -> Response:

@@ -1,5 +1,7 @@
 """The `truerisk` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
+
 import typer
 
 from truerisk.cli import operations, results
@@ -23,4 +25,6 @@ app.add_typer(operations.keys, name="keys")
 
 
 def main() -> None:
+    # At the default of 700, a third of the time that imports take goes to looking for garbage among them.
+    gc.set_threshold(100_000)
     app(prog_name="truerisk")

@@ -44,7 +44,7 @@ def run(
     from truerisk.client import RunFailed
 
     request = request_files.read(source)
-    with _connected(url) as client:
+    with _connected(url, computes=True) as client:
         if request is None:
             request = _example(client.examples(), source)
         else:
@@ -160,7 +160,7 @@ def _follow(client: "Client", request: dict[str, Any]) -> "Run":
 
 
 @contextmanager
-def _connected(url: str | None) -> Iterator["Client"]:
+def _connected(url: str | None, computes: bool = False) -> Iterator["Client"]:
     """A client, with each error that its use can bring turned into a message."""
     import httpx
 
@@ -171,7 +171,8 @@ def _connected(url: str | None) -> Iterator["Client"]:
             if url:
                 client = Client(url if "://" in url else f"http://{url}", retries=3)
             else:
-                client = Client("http://localhost", key="", transport=stack.enter_context(_embedded()), retries=0)
+                transport = stack.enter_context(_embedded(computes))
+                client = Client("http://localhost", key="", transport=transport, retries=0)
             yield stack.enter_context(client)
     except Problem as problem:
         has_key = bool(os.environ.get("TRUERISK_API_KEY"))
@@ -185,12 +186,14 @@ def _connected(url: str | None) -> Iterator["Client"]:
 
 
 @contextmanager
-def _embedded() -> Iterator[Any]:
+def _embedded(computes: bool) -> Iterator[Any]:
     from truerisk.workers import forkserver
 
     # It loads the statistics on another core while this process loads the service.
-    forkserver.start()
+    forkserver.start(briefly=True)
     from truerisk.api.embedded import embedded
 
-    with migrated(read_settings()), embedded() as transport:
+    # A command that only reads must not take jobs: it would drop them a moment later, and use up their attempts.
+    settings = read_settings().model_copy(update={"drain_seconds": 0, "take_jobs": computes})
+    with migrated(settings), embedded(settings) as transport:
         yield transport

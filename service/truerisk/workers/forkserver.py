@@ -14,10 +14,13 @@ _ONE_THREAD = dict.fromkeys(
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 
 
-def start() -> None:
-    """Start it unless it is running. Called before our own heavy imports, the two load side by side."""
+def start(*, briefly: bool = False) -> None:
+    """Start it unless it is running. Called before our own heavy imports, the two load side by side.
+
+    One that lives only `briefly`, for a single command, loads scikit-learn and the like only if they are needed.
+    """
     os.environ.update(_ONE_THREAD)
     for name, value in _KEEP_FREED_MEMORY.items():
         os.environ.setdefault(name, value)
-    CONTEXT.set_forkserver_preload(["truerisk.workers.preload"])
+    CONTEXT.set_forkserver_preload(["truerisk.workers.tasks" if briefly else "truerisk.workers.preload"])
     multiprocessing.forkserver.ensure_running()

@@ -48,7 +48,7 @@ async def running(settings: Settings, *, serves: bool) -> AsyncIterator[Node]:
     upkeep = Upkeep(record, settings.lease_seconds, database, queue, intake)
     chores: list[asyncio.Task[None]] = []
     try:
-        await (pools.brief if serves else pools.queued).warm()
+        await asyncio.gather(*(pool.warm() for pool in ([pools.brief, pools.lengthy] if serves else [pools.queued])))
         await upkeep.beat()
         await upkeep.fit_queue()
         chores += asyncio.create_task(watch.poll_forever()), asyncio.create_task(upkeep.forever())

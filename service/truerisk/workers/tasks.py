@@ -41,8 +41,8 @@ def configure(settings: Settings) -> None:
 
 
 def blocks_of(part: int, parts: int, blocks: int) -> range:
-    """The blocks in one of so many nearly equal parts of a run."""
-    return range(part * blocks // parts, (part + 1) * blocks // parts)
+    """The blocks in one of so many parts of a run. They are dealt out in turn, as a sweep's later ones cost more."""
+    return range(part, blocks, parts)
 
 
 def plan(run_id: str, workspace: str, body: object, finish_below: float) -> tuple[Plan, Ending | None]:
@@ -79,7 +79,11 @@ def compute_part(work: Work, part: int, parts: int) -> tuple[bytes, float]:
 
 def combine(work: Work, parts: Sequence[bytes]) -> Ending:
     with _explained():
-        return _conclude(_study(work), [partial for part in parts for partial in pickle.loads(part)])
+        study = _study(work)
+        partials: dict[int, Any] = {}
+        for number, part in enumerate(parts):
+            partials.update(zip(blocks_of(number, len(parts), study.blocks), pickle.loads(part), strict=True))
+        return _conclude(study, [partials[block] for block in range(study.blocks)])
 
 
 def compute_whole(work: Work) -> Ending:

@@ -1,0 +1,186 @@
+"""A class at work: steady small runs, a large run beside them, a burst, a full store, and a second worker.
+
+Run as `python -m benchmarks.classroom [--postgres] [--seconds N] [--stored N]`.
+"""
+
+import asyncio
+import json
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+
+import httpx
+import numpy as np
+import typer
+
+from benchmarks.postgres import cluster, free_port
+from benchmarks.server import SINE, Server, running, until
+from truerisk.store import lifecycle, runs
+from truerisk.store.database import Database
+from truerisk.store.lifecycle import Ending, Plan, Ticket
+from truerisk.store.tables import new_id, now
+
+RATE = 50
+BURST = 300
+SMALL = {"analysis": "risk", "population": SINE, "estimator": {"kind": "polynomial", "degree": 5}, "sample": {"n": 50}}
+LARGE = {
+    "analysis": "bias_variance",
+    "population": SINE,
+    "estimator": {"kind": "knn"},
+    "sample": {"n": 200},
+    "sweep": {"parameter": "k", "values": list(range(1, 101))},
+    "replicates": 20_000,
+}
+
+
+def row(measure: str, value: str, baseline: str, ratio: float | None, target: str) -> None:
+    print(f"| {measure} | {value} | {baseline} | {'' if ratio is None else f'{ratio:.2f}×'} | {target} |", flush=True)
+
+
+def compare_ms(measure: str, value: float, name: str, baseline: float, most: float) -> None:
+    row(measure, f"{value:.1f} ms", f"{name}: {baseline:.1f} ms", value / baseline, f"at most {most}×")
+
+
+async def timed_post(port: int, seed: int, due: float) -> float:
+    """Milliseconds from connecting until the whole answer. Raw HTTP keeps the client's own cost small."""
+    await asyncio.sleep(due - time.perf_counter())
+    body = json.dumps(SMALL | {"seed": seed})
+    began = time.perf_counter()
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    head = "POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Type: application/json"
+    writer.write(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+    answer = await reader.read()
+    elapsed = time.perf_counter() - began
+    writer.close()
+    if not answer.startswith(b"HTTP/1.1 201") or b'"status":"succeeded"' not in answer:
+        raise RuntimeError(answer[:500])
+    return 1000 * elapsed
+
+
+def load(port: int, count: int, interval: float) -> list[float]:
+    """Requests sent on schedule, whether or not the earlier ones have been answered."""
+
+    async def send() -> list[float]:
+        start, first = time.perf_counter() + 0.1, time.time_ns() // 1000 % 10**12
+        return await asyncio.gather(*(timed_post(port, first + i, start + i * interval) for i in range(count)))
+
+    return asyncio.run(asyncio.wait_for(send(), count * interval + 60))
+
+
+def steady(port: int, seconds: float) -> np.ndarray:
+    load(port, 20, 0.005)
+    return np.percentile(load(port, round(RATE * seconds), 1 / RATE), [50, 95])
+
+
+@contextmanager
+def bare_route(database_url: str) -> Iterator[int]:
+    def is_listening() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    port = free_port()
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.bare", database_url, str(port)]) as process:
+        try:
+            until(is_listening)
+            yield port
+        finally:
+            process.terminate()
+
+
+def latency(server: Server, bare: np.ndarray, seconds: float) -> None:
+    port = httpx.URL(server.url).port or 0
+    alone = steady(port, seconds)
+    with server.client() as client:
+        large = client.post("/v1/runs", json=LARGE | {"replicates": 500_000}, headers={"Prefer": "wait=1"})
+        beside = steady(port, seconds)
+        client.post(f"{large.headers['Location']}/cancel").raise_for_status()
+    for index, (name, most) in enumerate((("p50", 4), ("p95", 8))):
+        compare_ms(f"{RATE} small runs a second, {name}", alone[index], "bare route", bare[index], most)
+        compare_ms(f"The same beside a large run, {name}", beside[index], "alone", alone[index], 2)
+    burst = load(port, BURST, 0)
+    row(f"{BURST} requests at once", f"{len(burst)} answered, the last in {max(burst):.0f} ms", "", None, "all")
+
+
+def median_ms(client: httpx.Client, path: str) -> float:
+    times = []
+    for _ in range(200):
+        began = time.perf_counter()
+        client.get(path).raise_for_status()
+        times.append(1000 * (time.perf_counter() - began))
+    return statistics.median(times)
+
+
+def full_store(server: Server, stored: int) -> None:
+    """The runs that filters look for are among the oldest hundred, where a scan would find them last."""
+    with server.client() as client, closing(Database(server.database_url)) as database:
+        model = client.post("/v1/runs", json=SMALL).json()
+        client.delete("/v1/runs", params={"created_after": "2000-01-01"})
+        plan = Plan("risk", "polynomial", None, {"course": "a"}, None, frozenset(), 1, 0, json.dumps(model["request"]))
+        texts = {"result": json.dumps(model["result"]), "metrics": json.dumps(model["result"]["metrics"])}
+        success = Ending("succeeded", evidence="{}", **texts)
+
+        def add(count: int, plan: Plan, ending: Ending) -> runs.StoredRun:
+            with database.writing() as connection:
+                for _ in range(count):
+                    run = lifecycle.add_finished(connection, Ticket(new_id(now()), "default", now()), plan, ending)
+            return run
+
+        add(20, replace(plan, tags={"course": "a", "student": "7"}), success)
+        add(20, replace(plan, analysis="bias_variance", estimator="knn"), success)
+        add(20, plan, Ending("failed", "a reason"))
+        old = add(40, plan, success)
+        queries = ["", "tag=course:a", "tag=student:7", "tag=course:a&tag=student:7", "status=failed", "estimator=knn"]
+        queries += ["analysis=bias_variance&status=succeeded", "tag=course:a&status=failed"]
+        paths = {"fetch one": f"/v1/runs/{old.id}", "list, deep cursor": f"/v1/runs?limit=10&cursor={old.id}"}
+        paths |= {f"list `{query}`" if query else "list": f"/v1/runs?limit=10&{query}" for query in queries}
+        few = {name: median_ms(client, path) for name, path in paths.items()}
+        for start in range(100, stored, 2_000):
+            add(min(2_000, stored - start), plan, success)
+        if database.engine.dialect.name == "postgresql":
+            # What autovacuum does within a minute.
+            with database.writing() as connection:
+                connection.exec_driver_sql("ANALYZE")
+        for name, path in paths.items():
+            compare_ms(f"{stored:,} stored runs: {name}", median_ms(client, path), "with 100", few[name], 2)
+
+
+def large_run_seconds(server: Server) -> float:
+    with server.client() as client:
+        began = time.perf_counter()
+        run = client.post("/v1/runs", json=LARGE, headers={"Prefer": "respond-async"}).json()
+        while run["finished_at"] is None:
+            run = client.get(run["links"]["self"], headers={"Prefer": "wait=60"}).json()
+        if run["status"] != "succeeded":
+            raise RuntimeError(run["error"])
+        return time.perf_counter() - began
+
+
+def report(new_database: Callable[[], str], seconds: float, stored: int) -> None:
+    print("| Measure | truerisk | Against | Ratio | Target |\n|---|---|---|---|---|")
+    with bare_route(new_database()) as port:
+        bare = steady(port, seconds)
+    with running(new_database(), workers=2) as server:
+        latency(server, bare, seconds)
+        two = large_run_seconds(server)
+        full_store(server, stored)
+    with running(new_database(), workers=1) as server:
+        one = large_run_seconds(server)
+    row("A large run on two workers", f"{two:.1f} s", f"on one: {one:.1f} s", one / two, "at least 1.7× faster")
+
+
+def main(postgres: bool = False, seconds: float = 10, stored: int = 100_000) -> None:
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        on_postgres = postgres and stack.enter_context(cluster()).create_database
+        report(on_postgres or (lambda: f"sqlite:///{folder}/{uuid.uuid4().hex}.db"), seconds, stored)
+
+
+if __name__ == "__main__":
+    typer.run(main)
