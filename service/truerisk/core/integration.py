@@ -15,6 +15,8 @@ from truerisk.core.tails import DIVERGENT, divergent
 
 GROUPS = 20
 _MOST_EXACT_CELLS = 1 << 25
+# In more dimensions, the unequal weights cost more than crowding gains.
+_MOST_CROWDED_DIMENSIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +62,11 @@ class Integration:
         rng, dimension = generator(self.seed, self.stream, group), self.population.dimension
         if dimension > 1:
             u, weights = scrambled_sobol(rng, self.points, dimension), np.ones(self.points)
-        else:
-            # On a line the scramble is one point in each cell. Cells narrow towards the ends, where fits and
-            # tails change fastest and would otherwise rule the error and skew it.
-            t = (np.arange(self.points) + rng.random(self.points)) / self.points
-            u, weights = (t * t * (3 - 2 * t))[:, None], t * (1 - t)
+        else:  # On a line the scramble is one point in each cell.
+            u = (np.arange(self.points) + rng.random(self.points))[:, None] / self.points
+        if dimension == 1 or (dimension <= _MOST_CROWDED_DIMENSIONS and not self.bounded):
+            # Points crowd towards the ends, where fits and tails change fastest and would rule the error and skew it.
+            u, weights = u * u * (3 - 2 * u), (u * (1 - u)).prod(1)
         return Rule(self.population.locate(inside(u)), weights / weights.sum())
 
     def integrate(self, rule: Rule, values: Array) -> GroupIntegral:

@@ -1,15 +1,22 @@
 """Telling when an average is ruled by its largest terms, and so has no honest error bar."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
+from truerisk.core.estimate import Measure
 from truerisk.core.table import Array
 
 UNSETTLED = (
     "This average does not settle: a few training samples give enormous losses, so it has no honest error bar "
     "and may be infinite. Use median_risk."
+)
+WIDENED = (
+    "A few training samples give far larger losses than the rest, so the error bars of the means are widened, and "
+    "may still be too narrow. median_risk is steadier."
 )
 DIVERGENT = (
     "This integral appears to diverge: a few points give enormous losses, so it has no honest error bar and may "
@@ -17,6 +24,7 @@ DIVERGENT = (
 )
 # Squared errors this far below the response's own square are rounding, whatever their distribution.
 ROUNDING = 1e-22
+_SHAPE_GRID = 12
 
 
 def _tail_index(descending: Array, count: int) -> Array:
@@ -26,14 +34,48 @@ def _tail_index(descending: Array, count: int) -> Array:
     return np.where(descending[count] > 0, index, np.inf)
 
 
-def unsettled(risks: Array, signal: float) -> NDArray[np.bool_]:
-    """Whether replicates' risks `[replicate, ...]` have a tail index below 2, which means infinite variance."""
-    count = math.isqrt(len(risks))
-    if count < 2:
-        return np.zeros(risks.shape[1:], dtype=bool)
+def _pareto_shape(descending: Array, count: int) -> Array:
+    """Zhang and Stephens's estimate of 1/α, from how far the `count` largest exceed the next. 0 where they tie.
+
+    It is noisier than Hill's, but no offset hides a tail from it, and an exponential tail gives 0.
+    """
+    over = descending[:count] - descending[count]
+    spacing = 1 - np.sqrt(_SHAPE_GRID / (np.arange(_SHAPE_GRID) + 0.5))
+    with np.errstate(all="ignore"):
+        rates = 1 / over[0] + spacing[:, None] / (3 * over[count - (count + 2) // 4])
+        shapes = np.log1p(-rates[:, None] * over).mean(1)
+        likelihoods = softmax(count * (np.log(-rates / shapes) - shapes), axis=0)
+        return np.nan_to_num(np.log1p(-(likelihoods * rates).sum(0) * over).mean(0), posinf=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """For each sweep value: whether a mean has no honest error bar, and else by what factor to widen it."""
+
+    unsettled: NDArray[np.bool_]
+    widening: Array
+
+    def applied_to(self, mean: Measure) -> Measure:
+        return mean.with_error_at_least(mean.std_error * self.widening).doubted({UNSETTLED: self.unsettled})
+
+
+def tail_of(risks: Array, signal: float) -> Tail:
+    """Judge replicates' risks `[replicate, sweep value]`. A tail index below 2 means infinite variance.
+
+    Short of that, a heavy tail makes the spread too small just when the mean is too low. The constants were
+    chosen on polynomial fits to a sine, whose tails run from light to infinite as the degree rises.
+    """
+    root = math.isqrt(len(risks))
+    if root < 2:
+        return Tail(np.zeros(risks.shape[1], dtype=bool), np.ones(risks.shape[1]))
     top = np.sort(risks, axis=0)[::-1]
     # A largest value that repeats is a ceiling, as on a finite support.
-    return (_tail_index(top, count) < 2) & (top[0] > ROUNDING * signal) & (top[0] > top[1] * (1 + 1e-9))
+    open_ended = (top[0] > ROUNDING * signal) & (top[0] > top[1] * (1 + 1e-9))
+    count = min(len(risks) // 4, 3 * root)
+    shape = _pareto_shape(top, count) * open_ended if count >= 5 else np.zeros(risks.shape[1])
+    unsettled = open_ended & (_tail_index(top, root) < 2)
+    excess = shape - max(0.1, 0.5 - 2.5 / math.sqrt(count))
+    return Tail(unsettled, 1 / np.clip(1 - 1.3 * excess, 0.15, 1))
 
 
 def divergent(largest: Array, points: int, signal: float) -> NDArray[np.bool_]:

@@ -18,7 +18,7 @@ from truerisk.core.evidence import Picture
 from truerisk.core.integration import GROUPS
 from truerisk.core.study import Findings, Stage
 from truerisk.core.table import Array
-from truerisk.core.tails import UNSETTLED, unsettled
+from truerisk.core.tails import UNSETTLED, WIDENED, tail_of
 
 Measures = dict[str, Measure]
 
@@ -47,11 +47,14 @@ class DecompositionStage(Stage):
         integrals = risk.reducible([block.excess for block in partials if block.excess], counts).folded(GROUPS)
         doubts: dict[str, Any] = incidents.doubts(values)
         training = self._over_blocks([block.training for block in partials], counts)
+        excess, widened = self._term(integrals, 0), np.zeros(values, dtype=bool)
         if not loss.bounded:
-            training = training.doubted({UNSETTLED: unsettled(training_risks, risk.signal)})
+            training = tail_of(training_risks, risk.signal).applied_to(training)
             if self.learns:
-                doubts[UNSETTLED] = unsettled(excess_risks + noise.value, risk.signal)
-        excess = self._term(integrals, 0).doubted(doubts)
+                tail = tail_of(excess_risks + noise.value, risk.signal)
+                excess, widened = tail.applied_to(excess), (tail.widening > 2) & ~tail.unsettled
+                doubts[UNSETTLED] = tail.unsettled
+        excess = excess.doubted(doubts)
         total = noise + excess
         if loss.quadratic:
             terms = {"bias_squared": self._squared_bias(integrals, counts, excess_risks)}
@@ -68,7 +71,8 @@ class DecompositionStage(Stage):
             group_of = np.repeat(np.arange(len(kept)) % GROUPS, [each.shape[1] for each in kept])
             measures["median_risk"] = noise + median_of(excess_risks, group_of).doubted(incidents.doubts(values))
         details: list[dict[str, Any]] = [
-            {"replicates": self.replicates.count, "notes": incidents.notes(value)} for value in range(values)
+            {"replicates": self.replicates.count, "notes": incidents.notes(value) + [WIDENED] * int(widened[value])}
+            for value in range(values)
         ]
         for entry, at in zip(details, self._at(partials, counts, doubts), strict=False):
             entry["at"] = at
