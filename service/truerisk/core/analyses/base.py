@@ -37,7 +37,8 @@ IntegrationPoints = Annotated[
         "By default 5,120 to 81,920, by the analysis and the number of features."
     ),
 ]
-_TEN_YEARS = 3653 * 86_400
+# Seconds, up to ten years.
+Lifetime = Annotated[int, *integer(ge=1, le=3653 * 86_400)]
 
 
 def analysis_field() -> Any:
@@ -65,7 +66,7 @@ class Analysis(Definition):
     seed: Integer = Field(0, description="Chooses every random number. Runs with one seed are paired.")
     name: Name | None = Field(None, description="A name for people.")
     tags: Tags = Field({}, description="Labels to filter by. A key holds no colon.")
-    expires_in: Annotated[int, *integer(ge=1, le=_TEN_YEARS)] | None = Field(
+    expires_in: Lifetime | None = Field(
         None, description="Seconds after which the run is deleted. By default it is kept."
     )
 
