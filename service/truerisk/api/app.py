@@ -8,7 +8,19 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from truerisk import __version__
-from truerisk.api import catalogue, comparison, datasets, definitions, health, openapi, problems, runs, samples
+from truerisk.api import (
+    catalogue,
+    comparison,
+    datasets,
+    definitions,
+    health,
+    openapi,
+    problems,
+    reports,
+    runs,
+    samples,
+    shares,
+)
 from truerisk.api.access import Gate
 from truerisk.api.inputs import check_parameters
 from truerisk.api.middleware import Doorway
@@ -18,6 +30,8 @@ from truerisk.workers.node import running
 ROUTERS = [
     runs.router,
     comparison.router,
+    reports.router,
+    shares.router,
     samples.router,
     definitions.router,
     datasets.router,

@@ -10,25 +10,25 @@ from truerisk.api.problems import documented
 from truerisk.api.runs import finished_run
 from truerisk.core.comparison import Comparison, compare
 from truerisk.core.errors import Refusal
-from truerisk.core.study import FinishedRun
 
 router = APIRouter(tags=["Runs"])
 
 
-async def compared_runs(
+async def compared_ids(
     caller: Authenticated,
     run: Annotated[list[str], Query(description="A run's id, given two or more times. The first is the baseline.")],
-) -> list[FinishedRun]:
+) -> list[str]:
     most = caller.node.settings.max_compared_runs
     if not 2 <= len(run) <= most:
         raise Refusal("/run", f"a comparison takes 2 to {most} runs, as ?run=A&run=B, but {len(run)} were given")
-    return [await finished_run(caller, run_id) for run_id in run]
+    return run
 
 
-ComparedRuns = Annotated[list[FinishedRun], Depends(compared_runs)]
+ComparedIds = Annotated[list[str], Depends(compared_ids)]
 
 
 @router.get("/v1/comparison", response_model=Comparison, responses=documented(404, 409))
-async def compare_runs(runs: ComparedRuns) -> Response:
+async def compare_runs(caller: Authenticated, ids: ComparedIds) -> Response:
     """Rank runs, and give each one's difference from the first, with the paired standard error where there is one."""
+    runs = [await finished_run(caller, run_id) for run_id in ids]
     return splicing.answer(compare(runs).model_dump_json())

@@ -46,6 +46,20 @@ class StoredRun(RunSummary):
 
 
 @dataclass(frozen=True)
+class FinishedText:
+    """A run that succeeded, with its large parts still as JSON text."""
+
+    id: str
+    name: str | None
+    request: str
+    result: str
+    evidence: str
+
+    def parsed(self) -> FinishedRun:
+        return FinishedRun(self.id, self.name, *map(json.loads, (self.request, self.result, self.evidence)))
+
+
+@dataclass(frozen=True)
 class RunFilter:
     """Conditions that must all hold. A tag is `key:value`."""
 
@@ -89,12 +103,15 @@ def summary(connection: sa.Connection, workspace: str, run_id: str) -> RunSummar
     return None if row is None else RunSummary(*row)
 
 
-def finished(connection: sa.Connection, workspace: str, run_id: str) -> FinishedRun | None:
+def finished_text(connection: sa.Connection, workspace: str, run_id: str) -> FinishedText | None:
     """A run that succeeded, with the evidence that figures and comparisons need."""
     row = connection.execute(_FINISHED, {"within": workspace, "run_id": run_id}).first()
-    if row is None:
-        return None
-    return FinishedRun(run_id, row.name, json.loads(row.request), json.loads(row.result), json.loads(row.evidence))
+    return None if row is None else FinishedText(run_id, *row)
+
+
+def finished(connection: sa.Connection, workspace: str, run_id: str) -> FinishedRun | None:
+    text = finished_text(connection, workspace, run_id)
+    return None if text is None else text.parsed()
 
 
 def page(

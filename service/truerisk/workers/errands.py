@@ -9,6 +9,7 @@ from truerisk.core.limits import WorkLimits
 from truerisk.core.populations import Population
 from truerisk.core.sampling import SampleRequest
 from truerisk.datasets import UploadLimits, UploadOptions, describe, pack, read_table
+from truerisk.reports import tables
 from truerisk.store.definitions import Role
 
 _SAMPLE = TypeAdapter(SampleRequest)
@@ -18,7 +19,8 @@ _DEFINITIONS: dict[Role, TypeAdapter] = {"population": TypeAdapter(Population), 
 def draw_sample(body: object, limits: WorkLimits, as_csv: bool) -> bytes:
     request = parse(_SAMPLE, body, limits)
     request.check(limits)
-    return to_json({"rows": request.rows()})
+    rows = request.rows()
+    return tables.as_csv(rows, rows[0]) if as_csv else to_json({"rows": rows})
 
 
 def check_definition(role: Role, body: object, limits: WorkLimits) -> None:

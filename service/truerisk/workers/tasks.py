@@ -16,6 +16,7 @@ from truerisk.core.errors import Failure, Refusal
 from truerisk.core.study import Study
 from truerisk.core.table import Table
 from truerisk.datasets import unpack
+from truerisk.reports.figures import figure_names
 from truerisk.settings import Settings
 from truerisk.store import datasets
 from truerisk.store.database import Database
@@ -100,6 +101,7 @@ def _conclude(study: Study, partials: list[Any]) -> Ending:
         result=_text(outcome.result),
         evidence=_text(outcome.evidence),
         metrics=_text(outcome.result["metrics"]),
+        figures=_text(figure_names(outcome)),
     )
 
 

@@ -1,0 +1,1 @@
+"""A stored result as figures, CSV and a page. Nothing here fits a model."""
