@@ -114,6 +114,13 @@ def test_a_replicate_does_not_depend_on_its_batch(kind, task):
         assert_allclose(together[2, :, 0, 1], 0, atol=1e-12)
 
 
+@pytest.mark.parametrize(("kind", "task"), LEARNERS)
+def test_the_fitted_values_are_the_predictions_at_the_training_rows(kind, task):
+    x, y, _ = numbers(12, 1) if task is Task.REGRESSION else labels(12, 1)
+    trained = train(estimator(**definition(kind, task)), x, y)
+    assert_allclose(next(trained.training_chunks())[1], trained.predict(x), atol=1e-9)
+
+
 def awkward(name, task):
     rng = np.random.default_rng(0)
     x = {

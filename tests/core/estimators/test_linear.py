@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 from sklearn.linear_model import Lasso, LassoLars, Ridge
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -104,6 +105,14 @@ def test_lasso_agrees_with_least_angle_regression(size):
     swept = predict(estimator("lasso"), x, y, at, sweep=("alpha", alphas))
     for alpha, found in zip(alphas, swept, strict=True):
         assert_allclose(found, LassoLars(alpha).fit(x, y).predict(at), atol=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [1e-10, 1e-13, 1e-100])
+def test_a_vanishing_alpha_on_wide_rows_gives_the_interpolant_of_least_absolute_sum(alpha):
+    x, y, _ = numbers(15, 40)
+    least = linprog(np.repeat([1, 0], [80, 2]), A_eq=np.column_stack([x, -x, np.ones((15, 2)) * [1, -1]]), b_eq=y).x
+    found = train(estimator("lasso", alpha=alpha), x, y).fit.coefficients.ravel()
+    assert_allclose(found, least[:40] - least[40:80], atol=1e-6)
 
 
 def test_lasso_on_correlated_raw_powers_meets_the_optimality_conditions():

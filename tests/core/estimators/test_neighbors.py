@@ -67,6 +67,17 @@ def test_tight_clusters_far_apart_and_class_shares_follow_the_stated_rule(width)
     assert_allclose(predict(estimator("knn"), x, y, at, sweep=("k", ks)), expected, atol=0)
 
 
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("distinct", [True, False])
+def test_leaving_one_out_follows_the_stated_rule_on_the_other_rows(width, distinct):
+    rng, ks = np.random.default_rng(0), [1, 4, 9]
+    x, y = rng.choice(400 * width, (300, width), replace=not distinct), rng.integers(2, size=300)
+    ((_, found),) = train(estimator("knn"), x, y, sweep=("k", ks)).leave_one_out_chunks()
+    for row in range(300):
+        expected = shared_means(np.delete(x, row, axis=0), np.delete(y, row), x[row, None], ks)
+        assert_allclose(found[0, row, :, 1], np.ravel(list(expected)))
+
+
 def test_the_listed_neighbours_carry_the_prediction():
     x, y = np.array([0, 1, 1, 3, 5]), np.array([1.0, 2, 4, 8, 16])
     trained = train(estimator("knn", k=2), x, y)

@@ -123,11 +123,15 @@ class Preprocessing:
         self.scale: Array | None = None
         if standardize:
             means = centre(columns)
-            sd = np.sqrt(np.square(columns - means).mean(1, keepdims=True))
+            deviations = columns - means
+            sd = np.sqrt(np.square(deviations, out=deviations).mean(1, keepdims=True))
             self.shift, self.scale = means * (not through_origin), np.where(sd > 0, sd, 1)
 
     def rescale(self, columns: Array) -> Array:
-        return columns if self.scale is None or self.shift is None else (columns - self.shift) / self.scale
+        if self.scale is None or self.shift is None:
+            return columns
+        centred = columns - self.shift
+        return np.divide(centred, self.scale, out=centred)
 
     def apply(self, columns: Array) -> Array:
         """New points `[replicate or 1, point, column]`, prepared as each replicate's training rows were."""

@@ -28,7 +28,11 @@ def _descend(x: Array, y: Array, gram: Array | None, xy: Array, alphas: Array) -
 
     given = {"precompute": False} if gram is None else {"precompute": gram, "Xy": xy}
     _, path, gaps = lasso_path(x, y, alphas=alphas, tol=_TOLERANCE, max_iter=_MOST_PASSES, check_input=False, **given)
-    return path, gaps * len(y) <= _TOLERANCE * (y @ y)
+    converged = gaps * len(y) <= _TOLERANCE * (y @ y)
+    if x.shape[1] >= len(y):
+        # Under a tiny alpha every interpolant has a tiny gap, and only the penalty tells them apart.
+        converged &= (gaps <= 1e-6 * alphas * abs(path).sum(0)) | ~path.any(0)
+    return path, converged
 
 
 def _solve_exactly(a: Array, z: Array, penalty: float) -> Array:
@@ -66,15 +70,19 @@ def _paths(x: Array, y: Array, alphas: Array) -> tuple[Array, NDArray[np.bool_]]
     coefficients, solved = np.zeros((width, len(alphas), y.shape[1])), np.ones(len(alphas), dtype=bool)
     gram = x.T @ x if width < min(n, 100 * len(alphas) * y.shape[1]) else None
     columns, r = np.asfortranarray(x) if gram is None else x, None if n > width else np.hstack([x, y])
+    # Wide rows have many interpolants, and a smaller alpha than this could not choose among them for rounding.
+    lengths = np.linalg.norm(x, axis=0) if width >= n else np.zeros(1)
+    least = 1e-9 * lengths.min(where=lengths > 0, initial=lengths.max()) / n
     for output, response in enumerate(np.ascontiguousarray(y.T)):
         if not response.any():
             continue
-        coefficients[..., output], converged = _descend(columns, response, gram, response @ x, alphas)
+        own = np.maximum(alphas, least * np.linalg.norm(response))
+        coefficients[..., output], converged = _descend(columns, response, gram, response @ x, own)
         for index in np.flatnonzero(~converged).tolist():
             r = triangle(x[None], y[None], np.zeros(1), np.zeros(1))[0] if r is None else r
             with suppress(RuntimeError):  # The limit of iterations.
                 coefficients[:, index, output] = _finish(
-                    r[:, :width], r[:, width + output], n * alphas[index], coefficients[:, index, output]
+                    r[:, :width], r[:, width + output], n * own[index], coefficients[:, index, output]
                 )
                 converged[index] = True
         solved &= converged

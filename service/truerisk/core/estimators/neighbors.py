@@ -55,14 +55,17 @@ class Neighborhoods:
 
     def fill(self, means: Array, query: Query) -> None:
         """Write the means `[output, point, k]`."""
-        windows = self._windows if query.own is None else None
+        windows = self._windows
         step = max(1, _CELLS_AT_ONCE // (4 * len(self.ks) if windows else self.sizes.deepest + 1))
         for start in range(0, len(query.points), step):
             some = slice(start, start + step)
-            if windows:
-                means[:, some] = windows.means(query.points[some, 0], self.ks).mT
-            else:
+            if windows is None:
                 self._order(means[:, some], query.take(some))
+            elif query.own is None:
+                means[:, some] = windows.sums(query.points[some, 0], self.ks).mT / self.ks
+            else:
+                sums = windows.sums(query.points[some, 0], self.ks + 1).mT
+                means[:, some] = (sums - query.own[some].T[..., None]) / self.ks
 
     @cached_property
     def _windows(self) -> Windows | None:

@@ -103,7 +103,7 @@ class NeuralNetwork(ScikitLearnEstimator):
             level, sd = float(centre(rows.y[None])[0, 0, 0]), float(rows.y.std())
         standard = replace(rows, y=(rows.y - level) / (sd or 1))
         try:
-            fitted = self.train(standard, batch_size=min(n, self.batch_size), shuffle=n > self.batch_size).fitted
+            fitted = self.train(standard, batch_size=min(n, self.batch_size), shuffle=n > self.batch_size).trained
         except ValueError as error:
             raise Failure("The network's weights overflowed. Set standardize, or lower learning_rate_init.") from error
         weights, bias = fitted.coefs_[-1] * sd, fitted.intercepts_[-1] * sd + level

@@ -49,6 +49,10 @@ class Model(ABC):
     def predict(self, x: Array) -> Array:
         """What broadcasts to `[point, sweep value, output]`, at `x` `[point, column]`."""
 
+    def fitted(self, x: Array, rows: slice) -> Array:
+        """As `Fit.fitted`."""
+        return self.predict(x)
+
     def leave_one_out(self, x: Array, rows: slice) -> Array:
         """As `Fit.leave_one_out`."""
         return np.full((len(x), 1, 1), np.nan)
@@ -78,6 +82,9 @@ class ReplicateFits(Fit):
 
     def predict(self, x: Array) -> Array:
         return self._gather(x.shape[1], (model.predict(x[index % len(x)]) for index, model in enumerate(self.models)))
+
+    def fitted(self, x: Array, rows: slice) -> Array:
+        return self._gather(x.shape[1], (model.fitted(own, rows) for model, own in zip(self.models, x, strict=True)))
 
     def leave_one_out(self, x: Array, rows: slice) -> Array:
         answers = (model.leave_one_out(own, rows) for model, own in zip(self.models, x, strict=True))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from truerisk.core.estimators.base import Incident
+from truerisk.core.estimators.base import Cost, Incident, Shape
 from truerisk.core.estimators.replicates import Model, ReplicateEstimator, Rows
 from truerisk.core.layout import Task
 from truerisk.core.table import Array
@@ -31,13 +31,13 @@ def unchecked() -> Iterator[list[warnings.WarningMessage]]:
 
 @dataclass(eq=False)
 class ScikitLearnModel(Model):
-    fitted: Any
+    trained: Any
     task: Task
 
     def predict(self, x: Array) -> Array:
         if self.task is Task.REGRESSION:
-            return self.fitted.predict(x)[:, None, None]
-        return self.fitted.predict_proba(x)[:, None]
+            return self.trained.predict(x)[:, None, None]
+        return self.trained.predict_proba(x)[:, None]
 
 
 class ScikitLearnEstimator(ReplicateEstimator):
@@ -46,6 +46,9 @@ class ScikitLearnEstimator(ReplicateEstimator):
     @abstractmethod
     def build(self, task: Task, seed: int) -> Any:
         """The unfitted model."""
+
+    def cost(self, shape: Shape) -> Cost:
+        return Cost(fit=2e-3 + 1e-6 * shape.n * shape.inputs.width, predict=1e-6)
 
     def train(self, rows: Rows, **settings: Any) -> ScikitLearnModel:
         """Fit the model, with any `settings` that depend on the rows."""

@@ -152,7 +152,7 @@ class Svm(ScikitLearnEstimator):
                 "epsilon": (tenth if self.epsilon is None else self.epsilon) / unit,
             }
         model = self.train(replace(rows, x=x, y=(rows.y - level) / unit), **settings)
-        vectors, (weights, intercepts) = model.fitted.support_vectors_, _pair_weights(model.fitted, outputs)
+        vectors, (weights, intercepts) = model.trained.support_vectors_, _pair_weights(model.trained, outputs)
         weights = vectors.T @ weights if kernel.kernel == "linear" else weights
         incidents = model.incidents | {WIDE_TUBE: len(vectors) == 0 and np.ptp(rows.y) > 0}
         return SvmModel(

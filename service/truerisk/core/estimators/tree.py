@@ -53,7 +53,7 @@ class TreeModel(Model):
         by_depth = self.forks[np.argsort(self.depth[self.forks], kind="stable")]
         levels = np.split(by_depth, np.flatnonzero(np.diff(self.depth[by_depth])) + 1)
         self._levels = [(level, self.left[level], self.right[level]) for level in levels]
-        leaves = self.tree.apply(grower.x)
+        self._reached = leaves = self.tree.apply(grower.x)
         self._order = np.argsort(leaves.astype(np.min_scalar_type(len(self.left))), kind="stable")
         self._leaves = np.flatnonzero(self.left < 0)
         self._starts = np.searchsorted(leaves[self._order], self._leaves)
@@ -102,6 +102,9 @@ class TreeModel(Model):
 
     def predict(self, x: Array) -> Array:
         return self._table.take(self.tree.apply(self.narrowing(x)), axis=0)
+
+    def fitted(self, x: Array, rows: slice) -> Array:
+        return self._table.take(self._reached[rows], axis=0)
 
     def nodes(self, value: int, y: Array, outputs: Indices) -> Nodes:
         """The tree at one depth of the sweep, with `y`'s outputs, and without splits of rows that all agree."""

@@ -15,7 +15,7 @@ def window_seconds(k: int) -> float:
 
 
 class Windows:
-    """Means of `y` `[row, output]` over the k rows of `x` `[row]` nearest to a point. Usable if `distinct`."""
+    """Sums of `y` `[row, output]` over the k rows of `x` `[row]` nearest to a point. Usable if `distinct`."""
 
     def __init__(self, x: Array, y: Array) -> None:
         order = np.argsort(x)
@@ -28,12 +28,12 @@ class Windows:
         self.running = np.zeros((len(self.y), len(x) + 1))
         np.cumsum(self.y - self.y[:, :1], axis=1, out=self.running[:, 1:])
 
-    def _means(self, starts: Indices, ks: Indices) -> Array:
+    def _sums(self, starts: Indices, ks: Indices) -> Array:
         sums = self.running.take(starts + ks, axis=1) - self.running.take(starts, axis=1)
-        means = (sums + ks * self.y[:, :1].reshape(-1, *[1] * starts.ndim)) / ks
-        return np.where(ks == 1, self.y.take(starts, axis=1), means) if (ks == 1).any() else means
+        sums += ks * self.y[:, :1].reshape(-1, *[1] * starts.ndim)
+        return np.where(ks == 1, self.y.take(starts, axis=1), sums) if (ks == 1).any() else sums
 
-    def means(self, points: Array, ks: Indices) -> Array:
+    def sums(self, points: Array, ks: Indices) -> Array:
         """`[output, k, point]` at `points` `[point]`."""
         points, ks = points - self.origin, ks[:, None]
         starts, twice = np.maximum(np.searchsorted(self.x, points) - ks, 0), 2 * points
@@ -42,10 +42,10 @@ class Windows:
             last = starts + ((1 << power) - 1)
             moves = self.x.take(last, mode="clip") + self.x.take(last + ks, mode="clip") < twice
             starts += moves.astype(np.intp) << power
-        means = self._means(starts, ks)
+        sums = self._sums(starts, ks)
         for first, other in ((starts, starts + 1), (starts - 1, starts - 1)):
             low, high = self.x.take(first), self.x.take(first + ks)
             if (tied := abs(low + high - twice) < _TIED * (high - low)).any():
-                means[:, tied] += self._means(other[tied], np.broadcast_to(ks, tied.shape)[tied])
-                means[:, tied] /= 2
-        return means
+                sums[:, tied] += self._sums(other[tied], np.broadcast_to(ks, tied.shape)[tied])
+                sums[:, tied] /= 2
+        return sums
