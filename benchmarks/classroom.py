@@ -138,6 +138,7 @@ def full_store(server: Server, stored: int) -> None:
         old = add(40, plan, success)
         queries = ["", "tag=course:a", "tag=student:7", "tag=course:a&tag=student:7", "status=failed", "estimator=knn"]
         queries += ["analysis=bias_variance&status=succeeded", "tag=course:a&status=failed"]
+        queries += ["status=failed&status=cancelled", "status=failed&status=succeeded"]
         paths = {"fetch one": f"/v1/runs/{old.id}", "list, deep cursor": f"/v1/runs?limit=10&cursor={old.id}"}
         paths |= {f"list `{query}`" if query else "list": f"/v1/runs?limit=10&{query}" for query in queries}
         few = {name: median_ms(client, path) for name, path in paths.items()}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from truerisk.store import keys, lifecycle, nodes, runs, shares, tables
+from truerisk.store import keys, lifecycle, nodes, runs, search, shares, tables
 from truerisk.store.lifecycle import Ending, Plan, Ticket
 from truerisk.store.nodes import NodeRecord
 
@@ -73,7 +73,7 @@ def test_the_quota_holds_under_a_burst(call, workspace):
             return False
 
     with ThreadPoolExecutor(10) as threads:
-        assert sum(threads.map(admitted, range(10))) == call(runs.count, workspace, runs.RunFilter()) == 3
+        assert sum(threads.map(admitted, range(10))) == call(search.count, workspace, search.RunFilter()) == 3
 
 
 def test_the_sweep_removes_expired_runs_with_all_that_is_theirs(call, workspace):

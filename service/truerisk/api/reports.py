@@ -16,8 +16,8 @@ from truerisk.reports import pages
 from truerisk.reports.chart import Chart
 from truerisk.reports.figures import Format
 from truerisk.reports.tables import TableName
-from truerisk.store import runs
-from truerisk.store.runs import RunFilter, RunSummary
+from truerisk.store import search
+from truerisk.store.runs import RunSummary
 from truerisk.workers import rendering
 
 router = APIRouter(tags=["Figures and reports"])
@@ -116,7 +116,7 @@ async def get_comparison_report(request: Request, caller: Authenticated, compare
 
 @router.get("/", include_in_schema=False)
 async def get_front_page(caller: Authenticated, paging: Paged) -> Response:
-    found = await caller.read(runs.page, RunFilter(), paging.limit + 1, paging.cursor)
+    found = await caller.read(search.page, search.RunFilter(), paging.limit + 1, paging.cursor)
     listed = [
         pages.ListedRun(
             run.id,

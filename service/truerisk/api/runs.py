@@ -22,11 +22,12 @@ from truerisk.core.catalogue import EXAMPLES
 from truerisk.core.definition import Definition, parse
 from truerisk.core.errors import Refusal, pointer_to
 from truerisk.core.study import FinishedRun
-from truerisk.store import lifecycle, runs
+from truerisk.store import lifecycle, runs, search
 from truerisk.store.database import Unavailable
 from truerisk.store.datasets import NoSuchDataset
 from truerisk.store.lifecycle import KeyTaken, Ticket, TooManyRuns
-from truerisk.store.runs import RunFilter, RunSummary, Status, StoredRun
+from truerisk.store.runs import RunSummary, Status, StoredRun
+from truerisk.store.search import RunFilter
 from truerisk.store.tables import digest, new_id, now
 
 DEFAULT_WAIT_SECONDS = 5
@@ -164,7 +165,7 @@ Filtered = Annotated[RunFilter, Depends(run_filter)]
 @router.get("", response_model=RunPage)
 async def list_runs(caller: Authenticated, wanted: Filtered, paging: Paged) -> Response:
     """The workspace's runs, newest first, with their headline metrics."""
-    found = await caller.read(runs.page, wanted, paging.limit + 1, paging.cursor)
+    found = await caller.read(search.page, wanted, paging.limit + 1, paging.cursor)
     return splicing.page([(run.id, run_documents.listed(run)) for run in found], paging.limit)
 
 
@@ -185,9 +186,9 @@ async def delete_runs(
     if wanted == RunFilter():
         raise Refusal("/tag", "deleting many runs needs a filter, such as ?tag=course:stat-101 or ?created_before=DATE")
     if dry_run:
-        return Deletion(deleted=await caller.read(runs.count, wanted), dry_run=True)
+        return Deletion(deleted=await caller.read(search.count, wanted), dry_run=True)
     deleted = 0
-    while batch := await caller.write(runs.delete_matching, wanted, _DELETIONS_PER_TRANSACTION):
+    while batch := await caller.write(search.delete_some, wanted, _DELETIONS_PER_TRANSACTION):
         deleted += batch
     return Deletion(deleted=deleted, dry_run=False)
 

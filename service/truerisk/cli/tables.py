@@ -13,6 +13,7 @@ from rich.text import Text
 
 from truerisk.cli.terminal import printable
 from truerisk.client import Comparison, Estimate, Run
+from truerisk.reports.rounding import with_error
 
 # The one metric that stands for a run in a list: the first of these that it has.
 _HEADLINES = ("cv_risk", "population_risk", "test_risk", "bayes_error", "minimum_risk", "r_squared", "empirical_risk")
@@ -114,23 +115,13 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def _written(estimate: Estimate | None) -> str:
-    """Rounded to the second digit of its standard error."""
-    if estimate is None:
-        return ""
-    if estimate.value is None:
-        return "undefined"
-    if not estimate.std_error:
-        return f"{estimate.value:.6g}" if estimate.std_error == 0 else f"{estimate.value:.3g} ± ?"
-    decimals = 1 - math.floor(math.log10(estimate.std_error))
-    if 0 <= decimals <= 7 and abs(estimate.value) < 1e9:
-        return f"{estimate.value:.{decimals}f} ± {estimate.std_error:.{decimals}f}"
-    return f"{estimate.value:.6g} ± {estimate.std_error:.2g}"
+    return with_error(estimate.value, estimate.std_error) if estimate else ""
 
 
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
         if {"value", "std_error", "method"} <= value.keys():
-            return _written(Estimate(value["value"], value["std_error"], value["method"]))
+            return with_error(value["value"], value["std_error"])
         return ", ".join(f"{key} = {_plain(item)}" for key, item in value.items())
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 

@@ -1,15 +1,15 @@
-"""Runs as their workspace sees them: fetched, listed, renamed and deleted."""
+"""Runs as their workspace sees them: fetched, renamed and deleted."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 
 from truerisk.core.study import FinishedRun
-from truerisk.store.tables import digest, id_prefix, now, run_tags, runs
+from truerisk.store.tables import digest, now, run_tags, runs
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -59,18 +59,6 @@ class FinishedText:
         return FinishedRun(self.id, self.name, *map(json.loads, (self.request, self.result, self.evidence)))
 
 
-@dataclass(frozen=True)
-class RunFilter:
-    """Conditions that must all hold. A tag is `key:value`."""
-
-    statuses: Sequence[Status] = ()
-    analysis: str | None = None
-    estimator: str | None = None
-    tags: Sequence[str] = ()
-    created_after: datetime | None = None
-    created_before: datetime | None = None
-
-
 SUMMARY = [runs.c[field.name] for field in fields(RunSummary)]
 WHOLE = [runs.c[field.name] for field in fields(StoredRun)]
 
@@ -114,26 +102,8 @@ def finished(connection: sa.Connection, workspace: str, run_id: str) -> Finished
     return None if text is None else text.parsed()
 
 
-def page(
-    connection: sa.Connection, workspace: str, wanted: RunFilter, limit: int, before: str | None = None
-) -> list[RunSummary]:
-    """The newest matching runs whose ids come before `before`."""
-    query = _matching(SUMMARY, workspace, wanted, before).limit(limit)
-    return [RunSummary(*row) for row in connection.execute(query, {"within": workspace})]
-
-
-def count(connection: sa.Connection, workspace: str, wanted: RunFilter) -> int:
-    query = _matching([sa.func.count()], workspace, wanted).order_by(None)
-    return connection.execute(query, {"within": workspace}).scalar_one()
-
-
 def delete(connection: sa.Connection, workspace: str, run_id: str) -> bool:
     return connection.execute(runs.delete().where(_ONE), {"within": workspace, "run_id": run_id}).rowcount > 0
-
-
-def delete_matching(connection: sa.Connection, workspace: str, wanted: RunFilter, limit: int) -> int:
-    ids = connection.scalars(_matching([runs.c.id], workspace, wanted).limit(limit), {"within": workspace}).all()
-    return connection.execute(runs.delete().where(runs.c.id.in_(ids))).rowcount
 
 
 def delete_expired(connection: sa.Connection, limit: int) -> int:
@@ -155,25 +125,3 @@ def retag(connection: sa.Connection, workspace: str, run_id: str, tags: Mapping[
 def index_tags(connection: sa.Connection, workspace: str, run_id: str, tags: Mapping[str, str]) -> None:
     if digests := {digest(f"{key}:{value}") for key, value in tags.items()}:
         connection.execute(_TAG, [{"workspace": workspace, "tag": tag, "run_id": run_id} for tag in digests])
-
-
-def _matching(columns: Sequence[Any], workspace: str, wanted: RunFilter, before: str | None = None) -> sa.Select[Any]:
-    source: sa.FromClause = runs
-    # With a tag, walking that tag's index gives the order, however few runs carry it.
-    order = runs.c.id
-    for tag in sorted(set(wanted.tags)):
-        tagged = run_tags.alias()
-        on = sa.and_(tagged.c.run_id == runs.c.id, tagged.c.workspace == workspace, tagged.c.tag == digest(tag))
-        source, order = source.join(tagged, on), tagged.c.run_id
-    query = sa.select(*columns).select_from(source).where(_VISIBLE).order_by(order.desc())
-    if wanted.statuses:
-        query = query.where(sa.or_(*(runs.c.status == status for status in sorted(set(wanted.statuses)))))
-    if wanted.analysis is not None:
-        query = query.where(runs.c.analysis == wanted.analysis)
-    if wanted.estimator is not None:
-        query = query.where(runs.c.estimator == wanted.estimator)
-    if wanted.created_after is not None:
-        query = query.where(order > id_prefix(wanted.created_after) + "f" * 18)
-    if wanted.created_before is not None:
-        query = query.where(order < id_prefix(wanted.created_before))
-    return query if before is None else query.where(order < before)
