@@ -3,9 +3,11 @@
 import gc
 
 # The statistics import these where they use them, to keep them out of the API process.
+import scipy.cluster.hierarchy
 import scipy.interpolate
 import scipy.optimize
 import scipy.stats
+import sklearn.cluster
 import sklearn.linear_model
 import sklearn.neural_network
 import sklearn.svm

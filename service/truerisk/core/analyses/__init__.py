@@ -8,17 +8,26 @@ from truerisk.core.analyses.base import Analysis
 from truerisk.core.analyses.bayes_error import BayesError, BayesErrorResult
 from truerisk.core.analyses.bias_variance import BiasVariance, BiasVarianceResult
 from truerisk.core.analyses.cross_validation import CrossValidation, CrossValidationResult
+from truerisk.core.analyses.inference.request import Inference
+from truerisk.core.analyses.inference.results import InferenceResult
 from truerisk.core.analyses.interpolation import Interpolation, InterpolationResult
 from truerisk.core.analyses.risk import Risk, RiskResult
+from truerisk.core.analyses.unsupervised import Unsupervised, UnsupervisedResult
 from truerisk.core.definition import parse
 from truerisk.core.limits import WorkLimits
 
 RunRequest = Annotated[
-    Risk | BiasVariance | BayesError | Interpolation | CrossValidation,
+    Risk | BiasVariance | BayesError | Interpolation | CrossValidation | Inference | Unsupervised,
     Field(discriminator="analysis"),
 ]
 RunResult = Annotated[
-    RiskResult | BiasVarianceResult | BayesErrorResult | InterpolationResult | CrossValidationResult,
+    RiskResult
+    | BiasVarianceResult
+    | BayesErrorResult
+    | InterpolationResult
+    | CrossValidationResult
+    | InferenceResult
+    | UnsupervisedResult,
     Field(discriminator="analysis"),
 ]
 

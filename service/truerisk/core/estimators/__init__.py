@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from truerisk.core.estimators.clusters import Hierarchical, KMeans
+from truerisk.core.estimators.components import FactorAnalysis, Pca
 from truerisk.core.estimators.constant import Constant
 from truerisk.core.estimators.ensembles import Bagging, Boosting, RandomForest
 from truerisk.core.estimators.fixed import Bayes, FormulaEstimator
@@ -45,6 +47,10 @@ AnyEstimator = Annotated[
     | Boosting
     | LinearSvm
     | KernelSvm
-    | NeuralNetwork,
+    | NeuralNetwork
+    | KMeans
+    | Hierarchical
+    | Pca
+    | FactorAnalysis,
     Field(discriminator="kind"),
 ]
