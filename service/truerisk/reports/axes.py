@@ -129,3 +129,12 @@ def of_sizes(label: str, values: Any, ends: Any = None) -> Axis:
     if len(sizes) >= 3:
         values = values[abs(values) / 1e3 <= sizes[len(sizes) // 2]]
     return linear(label, finite([0], values, ends[abs(ends) / 50 <= (abs(values).max(initial=0) or np.inf)]), ticks=5)
+
+
+def around(label: str, data: Array, curves: Array, more: float = 0.5) -> Axis:
+    """Spans the data, and the curves up to `more` times that span on either side. Both are as from `finite`."""
+    data = data if len(data) else bulk(curves)
+    if not len(data) or not len(curves):
+        return linear(label, data)
+    reach = more * (data[-1] - data[0]) or np.inf
+    return linear(label, finite(data, curves[[0, -1]].clip(data[0] - reach, data[-1] + reach)))

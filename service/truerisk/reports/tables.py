@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, get_args
 
 from truerisk.core.comparison import Comparison
@@ -79,7 +80,8 @@ def entries(point: Mapping[str, Any], table: TableName) -> Iterable[Row]:
             for column, predicted in enumerate(classes)
         )
     if table == "labels":
-        return ({"row": row, "cluster": label} for row, label in enumerate(found["labels"] or ()))
+        pairs = zip(found.get("rows") or count(), found["labels"] or (), strict=False)
+        return ({"row": row, "cluster": label} for row, label in pairs)
     if table == "clusters":
         return (
             {"cluster": index, "size": size, "center": dict(zip(columns, center, strict=True))}

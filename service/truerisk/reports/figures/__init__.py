@@ -8,7 +8,7 @@ import numpy as np
 
 from truerisk.core.study import Outcome
 from truerisk.reports.chart import Chart
-from truerisk.reports.figures import comparison, confusion, fits, interpolation, risks
+from truerisk.reports.figures import comparison, confusion, effects, fits, interpolation, risks, structure, tree
 from truerisk.reports.view import RunView
 
 Format = Literal["svg", "png", "json"]
@@ -20,7 +20,7 @@ def figures_of(subject: RunView | comparison.Compared) -> Figures:
     if isinstance(subject, comparison.Compared):
         offers = list(comparison.offers(subject))
     else:
-        shapes = [interpolation, fits]
+        shapes = [interpolation, tree, effects, structure, fits]
         modules = [risks, *shapes] if subject.sweep else [*shapes, risks]
         offers = [offer for module in [*modules, confusion] for offer in module.offers(subject)]
         offers = offers or [("metrics", partial(risks.summary, subject))]

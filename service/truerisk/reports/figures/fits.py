@@ -16,7 +16,7 @@ from truerisk.reports.figures.pictures import described, rows_note
 from truerisk.reports.figures.planes import offers as over_a_plane
 from truerisk.reports.view import RunView
 
-_SUPERVISED = ("risk", "bias_variance", "bayes_error", "cross_validation", "inference")
+_SUPERVISED = ("risk", "bias_variance", "bayes_error", "cross_validation")
 
 
 def offers(run: RunView) -> Iterator[Offer]:
@@ -46,15 +46,6 @@ def feature_axis(feature: Variable, *values: Any) -> Axis:
         return axes.categories(feature.name, feature.levels)
     kept = axes.finite(*values)
     return axes.linear(feature.name, kept, margin=0.03, whole=bool((kept % 1 == 0).all()))
-
-
-def response_axis(label: str, data: Array, curves: Array) -> Axis:
-    """Spans the data, and as much of the curves as lies within half of that span again."""
-    data = data if len(data) else axes.bulk(curves)
-    if not len(data) or not len(curves := axes.finite(curves)):
-        return axes.linear(label, data)
-    reach = (data[-1] - data[0]) / 2 or np.inf
-    return axes.linear(label, axes.finite(data, curves[[0, -1]].clip(data[0] - reach, data[-1] + reach)))
 
 
 def sample_of(picture: Picture, y: Any) -> Series:
@@ -113,7 +104,7 @@ def _regression(run: RunView, picture: Picture) -> Chart:
         fits = [Series(kind="line", name="Fit", x=rows[0].x[order], y=picture.fitted[order], colour=BLUE)]
         title = run.titled(_subject(picture), picture.point)
     data = axes.finite(*(axes.bulk(each.y) for each in [*rows, *truth]))
-    y = response_axis(picture.layout.response, data, axes.finite(*(each.y for each in fits)))
+    y = axes.around(picture.layout.response, data, axes.finite(*(each.y for each in fits)))
     series = [*rows, *fits, *truth] if len(fits) > 1 and fits[0].style == "faint" else [*rows, *truth, *fits]
     notes = [*caveats(rows, y), *rows_note(run, picture)]
     return Chart(title=title, alt=described(title, series, y.label, x.label), x=x, y=y, series=series, notes=notes)
@@ -136,7 +127,7 @@ def _probabilities(run: RunView, picture: Picture) -> Chart:
         if picture.fits is not None and picture.truth is not None:
             notes.append(f"{'Plus signs' if picture.finite else 'Dashed'}: the true probabilities.")
     x = feature_axis(picture.layout.features[0], *(each.x for each in series), picture.axes[0])
-    y = response_axis(label, np.array([0.0, 1.0]), axes.finite(*(each.y for each in series)))
+    y = axes.around(label, np.array([0.0, 1.0]), axes.finite(*(each.y for each in series)))
     half = [Series(kind="line", x=[x.start, x.end], y=[0.5, 0.5], colour=GREY, style="dotted")] * (len(classes) == 2)
     title = run.titled("Class probabilities", picture.point)
     return Chart(title=title, alt=described(title, series, label, x.label), x=x, y=y, series=half + series, notes=notes)

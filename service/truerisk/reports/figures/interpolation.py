@@ -45,15 +45,9 @@ def _interpolators(run: RunView, picture: Picture) -> Chart:
             Series(kind=kind, name="Truth", x=picture.axes[0], y=picture.truth, marker=marker, style="dashed")
         )
     series.append(Series(kind="points", name="Sample", x=picture.x[:, 0], y=picture.y))
-    # The members' swings are the point, until they are so large that the sample would look flat.
-    reach = 4 * float(np.ptp(data)) or np.inf if len(data) else np.inf
-    swings = (
-        axes.finite(members).clip(data.min(initial=np.inf) - reach, data.max(initial=-np.inf) + reach)
-        if len(data)
-        else members
-    )
     x = axes.linear(picture.layout.features[0].name, axes.finite(grid, picture.x), margin=0.02)
-    y = axes.linear(picture.layout.response, axes.finite(data, swings))
+    # The members' swings are the point, until they are so large that the sample would look flat.
+    y = axes.around(picture.layout.response, data, axes.finite(members), 4)
     title = run.titled("Interpolators p + t·g: each has training risk 0")
     return Chart(title=title, alt=described(title, series, y.label, x.label), x=x, y=y, series=series)
 
