@@ -75,8 +75,13 @@ def _stages(x: Array, y: Array, points: Array, counts: Array) -> Array:
     return np.array(list(model.staged_predict(points)))[counts - 1].T
 
 
+def _forest(count: int) -> RandomForestRegressor:
+    """With the service's default of a third of the columns at each split."""
+    return RandomForestRegressor(count, max_features=1 / 3)
+
+
 def _running_means(x: Array, y: Array, points: Array, counts: Array) -> Array:
-    trees, points = RandomForestRegressor(counts.max()).fit(x, y).estimators_, points.astype(np.float32)
+    trees, points = _forest(counts.max()).fit(x, y).estimators_, points.astype(np.float32)
     return np.cumsum([tree.predict(points, check_input=False) for tree in trees], axis=0)[counts - 1].T / counts
 
 
@@ -131,7 +136,7 @@ CASES = [
     ),
     SweepCase(
         "Forest, n = 300, 1…100 trees, 30 replicates", _FRIEDMAN, 300, "random_forest", "n_estimators", range(1, 101),
-        RandomForestRegressor, _running_means, floor=35, replicates=30, refitted=2,
+        _forest, _running_means, floor=35, replicates=30, refitted=2,
     ),
 ]
 # fmt: on

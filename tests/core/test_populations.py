@@ -125,6 +125,17 @@ def test_mixture_probabilities_are_scipys_posteriors():
     np.testing.assert_allclose(np.cov(np.transpose(own)), full, atol=0.1)
 
 
+def test_a_quadratic_on_a_mixture_is_exact():
+    components = [
+        {"class": "a", "weight": 3, "mean": [0, 1], "covariance": [[2, 0.8], [0.8, 1]]},
+        {"class": "b", "mean": [1, 3], "covariance": [0.5, 2]},
+    ]
+    body = {"analysis": "unsupervised", "population": {"kind": "mixture", "components": components}}
+    line = {"rows": [{"x1": 0, "x2": 0}, {"x1": 1, "x2": 1}, {"x1": 2, "x2": 2}]}
+    metrics = run(body | {"estimator": {"kind": "pca", "n_components": 1}, "sample": line})["metrics"]
+    assert_exact(metrics["population_risk"], (0.75 * (1 + 3 - 1.6) + 0.25 * (4 + 2.5)) / 2)
+
+
 @pytest.mark.parametrize(
     ("population", "pointer"),
     [

@@ -46,6 +46,19 @@ class Errors(_Stored):
         return Errors(deviations=self.deviations[:, value], floor=self.floor[value])
 
 
+class Branch(_Stored):
+    """A node near the root of a tree. A row goes to the first child if it is at most `threshold`, or is not `level`."""
+
+    rows: int
+    prediction: float | str | None
+    # What the node splits on; None at a leaf.
+    feature: str | None = None
+    threshold: float | None = None
+    level: str | None = None
+    # Empty at a leaf, and where the stored part of the tree ends.
+    children: list["Branch"] = []
+
+
 class Picture(_Stored):
     """A sample and fits to it at one sweep point, ready to draw.
 
@@ -64,6 +77,7 @@ class Picture(_Stored):
     x: Packed | None = None
     y: Packed | None = None
     fitted: Packed | None = None
+    tree: Branch | None = None
     # Arrays that only one analysis draws, by name.
     more: dict[str, Packed] = {}
 

@@ -15,7 +15,8 @@ from truerisk.core.estimators.scikit import ScikitLearnEstimator
 from truerisk.core.layout import Task
 from truerisk.core.methods import describe_methods
 
-PAGE = (Path(__file__).parents[3] / "docs" / "estimators.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[3] / "docs"
+PAGE, ARCHITECTURE = ((DOCS / name).read_text(encoding="utf-8") for name in ("estimators.md", "architecture.md"))
 
 
 @pytest.mark.parametrize("method", describe_methods(), ids=lambda method: method.kind)
@@ -32,7 +33,7 @@ def test_each_kind_has_a_row_and_its_section_gives_every_parameter_and_numeric_d
 def test_the_example_of_a_new_estimator_works(classes):
     names = vars(base) | {each.__name__: each for each in (ScikitLearnEstimator, Task, Any)}
     names |= {"Count": Count, "Literal": Literal}
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
+    exec(re.search(r"```python\n(.*?)```", ARCHITECTURE, re.DOTALL)[1], names)
     x, y, at = labels() if classes else numbers()
     y[:classes] = range(classes)
     trained = train(names["ExtraTrees"](kind="extra_trees"), x, y)

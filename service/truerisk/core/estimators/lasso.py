@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truerisk.core.definition import NonNegative
+from truerisk.core.estimators import homotopy
 from truerisk.core.estimators.base import Batch, Cost, Shape, Traits, kind_field, parameter
 from truerisk.core.estimators.inputs import centre
-from truerisk.core.estimators.least_squares import triangle
+from truerisk.core.estimators.least_squares import cross_products, triangle
 from truerisk.core.estimators.linear import LinearEstimator
 from truerisk.core.estimators.ridge import PenalisedFit, fill_unpenalised
 from truerisk.core.estimators.scikit import NOT_CONVERGED, unchecked
@@ -112,8 +113,15 @@ class Lasso(LinearEstimator):
         coefficients = np.zeros((len(x), x.shape[2], len(alphas), y.shape[2]))
         solved = np.ones((len(x), len(alphas)), dtype=bool)
         falling = np.argsort(-alphas)[: np.count_nonzero(alphas)]
+        left = np.full(len(x), len(falling) > 0)
+        if homotopy.pays(len(x), width := x.shape[2], len(falling)):
+            products, left = cross_products(x, y, x_centre, y_centre)[:, :width], ~left
+            for output in range(y.shape[2]):
+                problems = products[..., :width], products[..., width + output], x.shape[1] * alphas[falling]
+                coefficients[:, :, falling, output], done = homotopy.follow_paths(*problems)
+                left |= ~done
         with unchecked():
-            for each in range(len(x) if len(falling) else 0):
+            for each in np.flatnonzero(left).tolist():
                 centred = x[each] - x_centre[each], y[each] - y_centre[each]
                 coefficients[each][:, falling], solved[each, falling] = _paths(*centred, alphas[falling])
         happened = fill_unpenalised(coefficients, batch, alphas, intercept=self.intercept)

@@ -101,18 +101,18 @@ class DeclaredPopulation(BasePopulation):
     def exact_rule(self, integrand: Degree, most: int) -> Rule | None:
         used = sorted(integrand.each)
         independent = self._root is None or len(used) <= 1
-        pieces = [self._product_pieces(integrand) if independent else self._normal_pieces(integrand, used)]
+        pieces = [self._product_pieces(integrand, most) if independent else self._normal_pieces(integrand, used)]
         if integrand.total <= 2:
             pieces.append(self._moment_pieces(used, independent))
         sized = [(math.prod(len(piece.weights) for _, piece in each), each) for each in pieces if each is not None]
         size, smallest = min(sized, key=lambda pair: pair[0], default=(math.inf, []))
         return self._product(smallest) if size <= most else None
 
-    def _product_pieces(self, integrand: Degree) -> list[tuple[list[int], Rule]] | None:
+    def _product_pieces(self, integrand: Degree, most: float = math.inf) -> list[tuple[list[int], Rule]] | None:
         """A Gauss rule, or the whole finite support, for each independent feature."""
-        pieces = []
+        pieces, size = [], 1
         for position, degree in integrand.each.items():
-            if (rule := self._laws[position].rule(degree)) is None:
+            if (rule := self._laws[position].rule(degree)) is None or (size := size * len(rule[0])) > most:
                 return None
             pieces.append(([position], Rule(rule[0][:, None], rule[1])))
         return pieces

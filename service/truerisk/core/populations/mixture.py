@@ -9,9 +9,10 @@ from pydantic import Field, Tag
 from scipy.special import ndtri
 
 from truerisk.core.definition import Definition, Label, Number, Positive, by_shape
+from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal, under
 from truerisk.core.layout import Layout, Truth, Variable
-from truerisk.core.populations.base import BasePopulation, pick
+from truerisk.core.populations.base import BasePopulation, Rule, pick
 from truerisk.core.populations.covariance import symmetric
 from truerisk.core.probabilities import MOST_CLASSES
 from truerisk.core.randomness import inside
@@ -124,6 +125,15 @@ class MixturePopulation(BasePopulation):
         members = np.arange(self.layout.outputs)[:, None] == np.array(self._class_of)
         densities = members @ np.exp(log_densities - log_densities.max(0))
         return Truth((densities / densities.sum(0)).T.reshape(*x.shape[:-1], -1))
+
+    def exact_rule(self, integrand: Degree, most: int) -> Rule | None:
+        """For a quadratic: each component's 2p points mean ± √p · (columns of its covariance's root)."""
+        gaussians, size = self._gaussians, self.dimension
+        if integrand.total > 2 or 2 * size * len(self.components) > most:
+            return None
+        roots = gaussians.roots.mT if gaussians.roots.ndim == 3 else gaussians.roots[:, None] * np.eye(size)
+        x = gaussians.means[:, None] + np.sqrt(size) * np.concatenate([roots, -roots], axis=1)
+        return Rule(x.reshape(-1, size), np.repeat(gaussians.weights, 2 * size) / (2 * size))
 
     @property
     def seconds_a_point(self) -> float:
