@@ -114,7 +114,8 @@ def of_risks(label: str, leading: Any, others: Any, tops: Any = None, *, summed:
         # Where most risks lie near the lowest, that is the part to see.
         if (typical := lead[len(lead) // 4]) <= 10 * lead[0]:
             most = 20 * lead[0] if summed else 300 * typical
-            lead, every = lead[lead <= most], every[abs(every) <= most]
+            lead = lead[lead <= most]
+            every = every[abs(every) <= (1.5 * lead[-1] if summed else most)]
         if lead[-1] > 20 * lead[0]:
             low = every[every >= lead[0] / 30][0]
             return logarithmic(f"{label} (log scale)", float(low), float(every[-1]))

@@ -84,6 +84,7 @@ class Series(_Part):
     colour: str = Field(INK, description="As `#RRGGBB`.")
     style: Literal["solid", "dashed", "dotted", "faint"] = Field("solid", description="Faint labels are boxed.")
     marker: Marker | None = Field(None, description="The shape at each point, if there is one.")
+    large: bool = Field(False, description="Whether its points should stand out from a sample's.")
 
 
 class Shade(_Part):

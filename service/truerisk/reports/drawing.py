@@ -49,7 +49,7 @@ class _Page:
         self.chart, self.legend = chart, _legend(chart)
         self.title = wrapped(chart.title, _TITLE, _ROOM, 2)
         self.notes = wrapped(" ".join(chart.notes), _NOTE, _ROOM, 6)
-        self.rows = [shortened(tick.label, _TEXT, 200) for tick in chart.y.ticks]
+        self.rows = [shortened(tick.label, _TEXT, 235) for tick in chart.y.ticks]
         self.beside = self._beside()
         left = _EDGE + 24 * bool(chart.y.label) + max((width(row, _TEXT) + 8 for row in self.rows), default=0)
         right = max((width(text, _TEXT) + 12 for _, text in self.beside), default=10) + 24 * bool(chart.shades)

@@ -13,6 +13,8 @@ from truerisk.reports.sheet import Sheet
 LABEL_SIZE = 12
 
 _SHAPES = {"circle": "o", "square": "s", "diamond": "D", "cross": "X", "plus": "P", "star": "*"}
+# So that all shapes look equally heavy.
+_ENLARGED = {"star": 1.6, "cross": 1.25, "plus": 1.25}
 _DASHES = {"solid": "-", "faint": "-", "dashed": (0, (4, 2)), "dotted": (0, (1, 1.6))}
 _MOST_MARKERS_ON_A_LINE = 40
 # Points that are closer together than this would only hide each other at the frame's edge.
@@ -25,8 +27,8 @@ def stroke(series: Series) -> dict[str, Any]:
 
 
 def dots(series: Series, count: int) -> dict[str, Any]:
-    size = (7.5 if count <= 15 else 5.5 if count <= 150 else 4.2) * (1.5 if series.marker == "star" else 1)
-    size = 13 if series.kind == "points" and series.style == "dashed" else size
+    size = (7.5 if count <= 20 else 6 if count <= 250 else 4.8) * _ENLARGED.get(series.marker or "", 1)
+    size = 12 if series.large else size
     look = {"marker": _SHAPES[series.marker or "circle"], "markersize": size, "linestyle": "none"}
     return look | {"markeredgecolor": "white", "markeredgewidth": 0.5, "alpha": 0.65 if series.style == "faint" else 1}
 
@@ -36,6 +38,7 @@ class Plot:
 
     def __init__(self, sheet: Sheet, chart: Chart, frame: Bbox) -> None:
         self.sheet, self.chart, self.frame = sheet, chart, frame
+        self._crowd = sum(len(each.x) for each in chart.series if each.kind == "points")
         self.in_rows = chart.y.scale == "category"
 
     def across(self, x: Any) -> Array:
@@ -101,7 +104,7 @@ class Plot:
             self.sheet.line(*ends, colour, self.frame, linewidth=1.8)
 
     def _points(self, series: Series, x: Array, y: Array) -> None:
-        inside, look = self._inside(x, y), dots(series, len(x))
+        inside, look = self._inside(x, y), dots(series, len(x) if series.kind == "line" else self._crowd)
         hollow = np.zeros_like(inside) if series.low is None else inside & np.isnan(series.low)
         self.sheet.line(x[inside & ~hollow], y[inside & ~hollow], series.colour, **look)
         if hollow.any():

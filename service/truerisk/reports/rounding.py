@@ -8,11 +8,11 @@ _MOST_DIGITS = 15
 
 
 def plain(number: float | None, digits: int = 4) -> str:
-    """To so many significant digits, with an exponent only where that is shorter to read."""
+    """To so many significant digits. From four digits up, all those before the point are kept."""
     if number is None or not math.isfinite(number):
         return "undefined"
     if 10**digits <= abs(number) < 1e9 or (isinstance(number, int) and abs(number) < 1e15):
-        return f"{number:,.0f}"
+        return f"{number if digits >= 4 else float(f'{number:.{digits}g}'):,.0f}"
     return _short_exponent(f"{number + 0:.{digits}g}")
 
 
@@ -21,7 +21,7 @@ def with_error(value: float | None, std_error: float | None) -> str:
     if value is None:
         return "undefined"
     if not std_error:
-        return plain(value, 6) if std_error == 0 else f"{plain(value, 2)} ± ?"
+        return plain(value, 6) if std_error == 0 else f"{plain(value, 3)} ± ?"
     place = _power(std_error) - 1
     power = _power(max(abs(value), std_error))
     if power - place >= _MOST_DIGITS:

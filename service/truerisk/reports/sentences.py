@@ -39,10 +39,10 @@ def _sweep(run: RunView) -> Iterator[str]:
         ordered = sorted(
             range(len(points)), key=lambda at: points[at]["value"], reverse=run.larger_is == "less flexible"
         )
-        for at, end in ((ordered[0], "least"), (ordered[-1], "most")):
+        for at, beside, end in ((ordered[0], ordered[1], "least"), (ordered[-1], ordered[-2], "most")):
             there = points[at]["metrics"]
-            if run.evidence.headline == at:
-                yield f"That is the {end} flexible value tried, so a still better one may lie beyond it."
+            if run.evidence.headline == at and exceeds(points[beside]["metrics"][metric], best[metric]):
+                yield f"That is the {end} flexible value tried: the sweep ends before the risk turns up."
             elif exceeds(there[metric], best[metric]):
                 lead = f"At the {end} flexible value, {run.setting(at)}, the {title} rises to {written(there[metric])}"
                 yield lead + _diagnosis(there.get("empirical_risk"), best.get("empirical_risk"), end)

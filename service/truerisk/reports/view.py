@@ -100,9 +100,9 @@ class RunView:
     @property
     def larger_is(self) -> Direction | None:
         """What a larger value of the swept parameter does to the estimator."""
-        if self.estimator is None or self.sweep.get("best_by") is None:
+        if self.estimator is None:
             return None
-        return self.estimator.sweepable().get(self.sweep["parameter"])
+        return self.estimator.sweepable().get(self.sweep.get("parameter", ""))
 
     @property
     def loss_title(self) -> str:

@@ -21,7 +21,7 @@ def figures_of(subject: RunView | comparison.Compared) -> Figures:
         offers = list(comparison.offers(subject))
     else:
         shapes = [interpolation, tree, effects, structure, fits]
-        modules = [risks, *shapes] if subject.sweep else [*shapes, risks]
+        modules = [risks, *shapes] if subject.sweep and subject.analysis != "inference" else [*shapes, risks]
         offers = [offer for module in [*modules, confusion] for offer in module.offers(subject)]
         offers = offers or [("metrics", partial(risks.summary, subject))]
     return {name: partial(_made, make) for name, make in offers}

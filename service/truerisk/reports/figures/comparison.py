@@ -44,10 +44,17 @@ class Compared:
     def _difference(self, index: int) -> str:
         view, inputs = self.views[index], self.comparison.runs[index].inputs
         kinds = "/estimator/kind" in inputs
+        # Where the kind tells a run apart, its parameters need not.
+        alike = [
+            other.inputs
+            for other, its in zip(self.comparison.runs, self.views, strict=True)
+            if its.estimator is view.estimator
+        ]
         numeric = [
             f"{pointer.rpartition('/')[2]} = {plain(value)}"
             for pointer, value in inputs.items()
-            if type(value) in (int, float) and not (kinds and pointer.startswith("/estimator"))
+            if type(value) in (int, float)
+            and (not pointer.startswith("/estimator") or any(other[pointer] != value for other in alike))
         ]
         title = view.estimator.traits.title if view.estimator else run_title(view.analysis, None)
         return ", ".join([title] * (kinds or not numeric) + numeric[:2])
@@ -93,7 +100,7 @@ def _differences(compared: Compared, metric: str) -> Chart:
     differences = compared.comparison.differences
     title = f"{'Paired d' if compared.comparison.paired else 'D'}ifference in {in_a_sentence(metric_title(metric))}"
     return in_rows(
-        f"{title} from {compared.labels[0]}",
+        f"{title} from run 1: {compared.names[0]}",
         f"{compared.unit}: run minus baseline",
         compared.labels[1:],
         [each.metrics[metric] for each in differences],
@@ -138,6 +145,6 @@ def _difference_curves(compared: Compared) -> Chart:
     ends = axes.finite(*(part for each in series for part in (each.low, each.high)))
     y = axes.of_sizes("Run minus baseline", axes.bulk(*(each.y for each in series)), axes.bulk(ends))
     zero = Series(kind="line", x=[x.start, x.end], y=[0, 0], colour=GREY, style="dotted")
-    title = f"Difference in {in_a_sentence(metric_title(metric))} from {compared.labels[0]}"
+    title = f"Difference in {in_a_sentence(metric_title(metric))} from run 1: {compared.names[0]}"
     alt, notes = described(title, series, y.label, x.label), [*caveats(series, y), *_left_out(compared)]
     return Chart(title=title, alt=alt, x=x, y=y, series=[zero, *series], notes=notes)

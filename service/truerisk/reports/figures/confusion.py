@@ -28,7 +28,7 @@ def _matrix(run: RunView) -> Chart:
     matrix = np.nan_to_num(np.array(cells, dtype=float))
     kept = np.sort(np.argsort(-matrix.sum(1), kind="stable")[:_MOST_CLASSES])
     names, shown = [confusion["classes"][index] for index in kept], matrix[np.ix_(kept, kept)]
-    shades = np.ceil(_SHADES * shown / (shown.max() or 1))
+    shades = np.round(_SHADES * shown / (shown.max() or 1))
     series = []
     for shade in np.unique(shades):
         rows, columns = np.nonzero(shades == shade)

@@ -16,6 +16,7 @@ from truerisk.reports.view import RunView
 
 _MOST_ROWS = 25
 _MOST_EFFECTS = 12
+_JUDGED = {"population": "in the population", "held_out_rows": "on held-out rows", "training_rows": "on training rows"}
 
 
 def offers(run: RunView) -> Iterator[Offer]:
@@ -107,7 +108,7 @@ def _importance(run: RunView) -> Chart:
     kept = [every[index] for index in _largest([each["increase"]["value"] for each in every], _MOST_ROWS)]
     return in_rows(
         run.titled("Importance"),
-        f"Rise in risk when it is shuffled, on the {run.result['importance_on'].replace('_', ' ')}",
+        f"Rise in risk when it is shuffled, {_JUDGED[run.result['importance_on']]}",
         [each["name"] for each in kept],
         [each["increase"] for each in kept],
         [BLUE] * len(kept),

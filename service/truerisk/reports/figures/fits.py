@@ -68,7 +68,7 @@ def _traced(picture: Picture, values: Array, **look: Any) -> Series:
     if not picture.finite:
         return Series(kind="line", x=x, y=y, **look)
     marker = "plus" if look.get("style") == "dashed" else "diamond"
-    return Series(kind="points", x=x, y=y, marker=marker, **look)
+    return Series(kind="points", x=x, y=y, marker=marker, large=look.get("style") != "faint", **look)
 
 
 def _fits(picture: Picture, output: int, colour: str, of: str = "") -> list[Series]:
@@ -105,7 +105,7 @@ def _regression(run: RunView, picture: Picture) -> Chart:
         title = run.titled(_subject(picture), picture.point)
     data = axes.finite(*(axes.bulk(each.y) for each in [*rows, *truth]))
     y = axes.around(picture.layout.response, data, axes.finite(*(each.y for each in fits)))
-    series = [*rows, *fits, *truth] if len(fits) > 1 and fits[0].style == "faint" else [*rows, *truth, *fits]
+    series = [*rows, *fits, *truth] if picture.finite or (fits and fits[0].style == "faint") else [*rows, *truth, *fits]
     notes = [*caveats(rows, y), *rows_note(run, picture)]
     return Chart(title=title, alt=described(title, series, y.label, x.label), x=x, y=y, series=series, notes=notes)
 

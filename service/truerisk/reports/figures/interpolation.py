@@ -7,7 +7,7 @@ import numpy as np
 
 from truerisk.core.evidence import Picture
 from truerisk.reports import axes
-from truerisk.reports.chart import BLUE, GREEN, INK, ORANGE, PURPLE, RED, Chart, Offer, Series, numbers
+from truerisk.reports.chart import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, Chart, Offer, Series, numbers
 from truerisk.reports.figures.pictures import described
 from truerisk.reports.rounding import plain
 from truerisk.reports.view import RunView
@@ -40,10 +40,10 @@ def _interpolators(run: RunView, picture: Picture) -> Chart:
     ]
     data = axes.finite(picture.y, picture.truth)
     if picture.truth is not None:
-        kind, marker = ("points", "plus") if picture.finite else ("line", None)
-        series.append(
-            Series(kind=kind, name="Truth", x=picture.axes[0], y=picture.truth, marker=marker, style="dashed")
+        look = (
+            {"kind": "points", "marker": "plus", "large": True, "colour": GREY} if picture.finite else {"kind": "line"}
         )
+        series.append(Series(name="Truth", x=picture.axes[0], y=picture.truth, style="dashed", **look))
     series.append(Series(kind="points", name="Sample", x=picture.x[:, 0], y=picture.y))
     x = axes.linear(picture.layout.features[0].name, axes.finite(grid, picture.x), margin=0.02)
     # The members' swings are the point, until they are so large that the sample would look flat.
@@ -67,7 +67,7 @@ def _parabola(run: RunView, picture: Picture) -> Chart:
     x, y = axes.linear("t", axes.finite(grid, t)), axes.linear(run.loss_title, axes.finite([0], heights, risks))
     series.append(Series(kind="line", name="Training risk", x=[x.start, x.end], y=[0, 0], colour=INK, style="dashed"))
     series += [
-        Series(kind="points", name=names[at], x=t[at], y=risks[at], colour=_COLOURS[at], style="dashed")
+        Series(kind="points", name=names[at], x=t[at], y=risks[at], colour=_COLOURS[at], large=True)
         for at in _members(picture)
     ]
     title = run.titled("The risk of the interpolators: R(t) = c − 2tb + t²a")

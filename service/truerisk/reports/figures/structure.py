@@ -68,7 +68,7 @@ def _rows(run: RunView, picture: Picture) -> Chart:
     series = by_class(picture.x[:, 0], heights, groups, names)
     if (centres := more.get("centers")) is not None and len(centres) <= 4 * len(COLOURS):
         up = np.arange(len(centres)) if flat else centres[:, 1]
-        series.append(Series(kind="points", name="Centres", x=centres[:, 0], y=up, marker="cross", style="dashed"))
+        series.append(Series(kind="points", name="Centres", x=centres[:, 0], y=up, marker="cross", large=True))
     for number, direction in enumerate(more.get("directions", ()), 1):
         reach = 2 / np.fmax(abs(direction[0]) / (x.end - x.start), abs(direction[1]) / (y.end - y.start))
         across, up = (more["mean"] + reach * np.array([[-1], [1]]) * direction).T
@@ -77,7 +77,7 @@ def _rows(run: RunView, picture: Picture) -> Chart:
     notes = rows_note(run, picture, len(picture.x))
     if picture.fitted is not None and len(run.result["columns"]) > 2:
         notes.append("The rows are seen along their first two principal components.")
-    title = run.titled("The rows" if picture.fitted is None else "Clusters")
+    title = run.titled("The rows and their components" if picture.fitted is None else "Clusters")
     alt = described(title, series, y.label or "the group", x.label)
     return Chart(title=title, alt=alt, x=x, y=y, series=series, notes=notes)
 
@@ -108,9 +108,9 @@ def _dendrogram(run: RunView, picture: Picture) -> Chart:
         )
         for cluster, own in links.items()
     ]
-    whole = bool((sizes == 1).all())
+    whole, rows = bool((sizes == 1).all()), run.result["clusters"].get("rows") or range(count)
     label = "Row" if whole else "Rows in each branch"
-    x = axes.categories(label, [str(leaf) if whole else plain(int(sizes[leaf])) for leaf in leaves])
+    x = axes.categories(label, [str(rows[leaf]) if whole else plain(int(sizes[leaf])) for leaf in leaves])
     if (clusters := len(run.result["clusters"]["sizes"])) <= count:
         name = f"Cut into {clusters:,}"
         series.append(Series(kind="line", name=name, x=[x.start, x.end], y=[cut, cut], colour=RED, style="dashed"))

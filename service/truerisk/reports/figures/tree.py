@@ -1,68 +1,73 @@
 """The top of a decision tree, from its root on the left to its leaves on the right."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
-from typing import Any
 
+from truerisk.core.evidence import Branch
 from truerisk.reports.chart import BLUE, GREEN, GREY, Axis, Chart, Offer, Series, joined
 from truerisk.reports.rounding import plain
 from truerisk.reports.view import RunView
 
-_DEPTH = 3
-Rule = Mapping[str, Any]
-
 
 def offers(run: RunView) -> Iterator[Offer]:
-    if run.result.get("rules"):
-        yield "tree", partial(_tree, run)
+    if run.picture is not None and run.picture.tree is not None:
+        yield "tree", partial(_tree, run, run.picture.tree)
 
 
-def _outcome(rules: Sequence[Rule]) -> str:
-    rows = sum(rule["rows"] for rule in rules)
-    counted = f"{rows:,} row{'s' * (rows != 1)}"
-    if len(rules) > 1:
-        return counted
-    prediction = rules[0]["prediction"]
-    return f"→ {prediction if isinstance(prediction, str) else plain(prediction)} ({counted})"
+@dataclass(frozen=True)
+class _Box:
+    branch: Branch
+    # What a row answers to the question of the box before.
+    answer: str
+    depth: int
+    row: float
+
+    @property
+    def lines(self) -> list[str]:
+        branch, rows = self.branch, f"{self.branch.rows:,} row{'s' * (self.branch.rows != 1)}"
+        prediction = branch.prediction if isinstance(branch.prediction, str) else plain(branch.prediction)
+        outcome = f"{branch.feature}?" if branch.children else f"→ {prediction}{' …' * (branch.feature is not None)}"
+        return [" ".join(line.split()) for line in (f"{self.answer}: {rows}" if self.answer else rows, outcome)]
 
 
-def _tree(run: RunView) -> Chart:
-    rules = run.result["rules"]
-    nodes: list[tuple[int, float, str, bool]] = []
+def _thresholds(branch: Branch) -> set[float | None]:
+    return {branch.threshold}.union(*map(_thresholds, branch.children))
+
+
+def _tree(run: RunView, root: Branch) -> Chart:
+    thresholds = _thresholds(root)
+    digits = next(count for count in range(4, 18) if len({plain(at, count) for at in thresholds}) == len(thresholds))
+    boxes: list[_Box] = []
     links: list[tuple[list[float], list[float]]] = []
-    ends: list[int] = []
 
-    def place(below: Sequence[Rule], depth: int) -> float:
-        """The row of the node that holds these leaves."""
-        text = _outcome(below)
-        if len(below) == 1 or depth == _DEPTH:
-            row = float(len(ends))
-            text += f", {len(below):,} leaves" * (len(below) > 1)
-            ends.append(len(below))
-        else:
-            branches = groupby(below, lambda rule: rule["conditions"][depth : depth + 1])
-            rows = [place(list(branch), depth + 1) for _, branch in branches]
-            row = (rows[0] + rows[-1]) / 2
-            links.extend(([depth, depth + 0.5, depth + 0.5, depth + 1], [row, row, each, each]) for each in rows)
-        condition = "".join(below[0]["conditions"][depth - 1 : depth]) if depth else "All rows"
-        nodes.append((depth, row, "\n".join(" ".join(line.split()) for line in (condition, text)), len(below) == 1))
+    def place(branch: Branch, answer: str, depth: int) -> float:
+        signs, value = ("≤>", plain(branch.threshold, digits)) if branch.level is None else ("≠=", branch.level)
+        rows = [place(child, f"{sign} {value}", depth + 1) for sign, child in zip(signs, branch.children, strict=False)]
+        row = sum(rows) / 2 if rows else sum(not box.branch.children for box in boxes)
+        links.extend(([depth, depth + 0.5, depth + 0.5, depth + 1], [row, row, each, each]) for each in rows)
+        boxes.append(_Box(branch, answer, depth, row))
         return row
 
-    place(rules, 0)
+    place(root, "", 0)
     series = [Series(kind="line", x=joined(x for x, _ in links), y=joined(y for _, y in links), colour=GREY)]
     for leaves, colour in ((False, BLUE), (True, GREEN)):
-        if chosen := [node for node in nodes if node[3] == leaves]:
-            x, y, texts, _ = zip(*chosen, strict=True)
-            series.append(Series(kind="labels", x=x, y=y, texts=list(texts), colour=colour, style="faint"))
-    title, cut = run.titled("The tree"), max(ends) > 1
+        chosen = [box for box in boxes if (box.branch.feature is None) == leaves]
+        x, y, texts = (
+            [box.depth for box in chosen],
+            [box.row for box in chosen],
+            ["\n".join(box.lines) for box in chosen],
+        )
+        series.append(Series(kind="labels", x=x, y=y, texts=texts, colour=colour, style="faint"))
+    title, ends = run.titled("Splits and predictions"), [box for box in boxes if not box.branch.children]
+    top = "; ".join(", ".join(box.lines) for box in sorted(boxes, key=lambda box: box.depth)[:3])
+    notes = ["Each box asks about a feature, or predicts (→). Thresholds are rounded."]
+    notes += ["… marks further splits, which the result's rules describe."] * any(box.branch.feature for box in ends)
     return Chart(
         title=title,
-        alt=f"{title}, with {len(rules):,} leaves. "
-        + "; ".join(node[2].replace("\n", ": ") for node in nodes if node[0] <= 1)
-        + ".",
-        x=Axis(label="", scale="category", start=-0.5, end=max(node[0] for node in nodes) + 0.5, ticks=[]),
+        alt=f"{title}. From the root: {top}.",
+        x=Axis(label="", scale="category", start=-0.5, end=max(box.depth for box in boxes) + 0.5, ticks=[]),
         y=Axis(label="", scale="category", start=len(ends) - 0.5, end=-0.5, ticks=[]),
         series=series,
-        notes=[f"Only the first {_DEPTH} splits on each path are drawn; the result's rules have the rest."] * cut,
+        notes=notes,
     )

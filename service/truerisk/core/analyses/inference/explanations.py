@@ -7,13 +7,16 @@ import numpy as np
 
 from truerisk.core.analyses.units import units
 from truerisk.core.estimators.gam import GamFit
-from truerisk.core.estimators.inputs import Inputs
+from truerisk.core.estimators.inputs import Inputs, Term
 from truerisk.core.estimators.learner import Trained
 from truerisk.core.estimators.tree import Nodes, TreeFit
+from truerisk.core.evidence import Branch, Picture
+from truerisk.core.layout import Layout
 from truerisk.core.table import Array
 
 EFFECT_POINTS = 50
 MOST_RULES = 500
+PICTURED_DEPTH = 3
 
 
 def finite(values: Array) -> list[Any]:
@@ -60,11 +63,15 @@ def _deepest_listed(nodes: Nodes) -> int | None:
     return None
 
 
+def _term_of(inputs: Inputs, column: int) -> Term:
+    return next(term for term in inputs.terms if column < term.columns.stop)
+
+
 def _conditions(inputs: Inputs, bounds: dict[tuple[int, bool], float]) -> list[str]:
     """`bounds` maps a column, and whether the case is above, to the tightest threshold on the way to a leaf."""
     found = []
     for (column, above), threshold in bounds.items():
-        term = next(term for term in inputs.terms if column < term.columns.stop)
+        term = _term_of(inputs, column)
         if term.levels is None:
             name = f"({term.name})" if term.position is None else term.name
             found.append(f"{name} {'>' if above else '<='} {threshold:.15g}")
@@ -74,11 +81,38 @@ def _conditions(inputs: Inputs, bounds: dict[tuple[int, bool], float]) -> list[s
     return found
 
 
+def _thresholds(trained: Trained, nodes: Nodes) -> Array:
+    """In the data's own units."""
+    shift, scale = units(trained)
+    return nodes.threshold * scale[0, 0, nodes.column] + shift[0, 0, nodes.column]
+
+
+def _prediction(layout: Layout, nodes: Nodes, node: int) -> float | str:
+    return layout.show(np.round(nodes.value[node, None], 12) if layout.classes else nodes.value[node, None])[0]
+
+
+def tree_picture(trained: Trained, fit: TreeFit, value: int) -> Picture:
+    """The splits near the root. Rules merge the conditions on a path, so they do not show its shape."""
+    inputs, nodes = trained.batch.inputs, fit.nodes(value)
+    thresholds = _thresholds(trained, nodes)
+
+    def branch(node: int, depth: int) -> Branch:
+        found: dict[str, Any] = {"rows": int(nodes.rows[node]), "prediction": _prediction(inputs.layout, nodes, node)}
+        if nodes.left[node] >= 0:
+            term = _term_of(inputs, column := int(nodes.column[node]))
+            level = term.levels and term.levels[column - term.columns.start]
+            children = (nodes.left[node], nodes.right[node]) if depth < PICTURED_DEPTH else ()
+            found |= {"feature": term.name, "threshold": float(thresholds[node]), "level": level}
+            found["children"] = [branch(child, depth + 1) for child in children]
+        return Branch(**found)
+
+    return Picture(layout=Layout((), response=inputs.layout.response), tree=branch(0, 0))
+
+
 def rules(trained: Trained, fit: TreeFit, value: int) -> tuple[list[dict[str, Any]], list[str]]:
     """The leaves from left to right, and any note."""
-    inputs, nodes, (shift, scale) = trained.batch.inputs, fit.nodes(value), units(trained)
-    layout, deepest = inputs.layout, _deepest_listed(nodes)
-    thresholds = nodes.threshold * scale[0, 0, nodes.column] + shift[0, 0, nodes.column]
+    inputs, nodes = trained.batch.inputs, fit.nodes(value)
+    layout, deepest, thresholds = inputs.layout, _deepest_listed(nodes), _thresholds(trained, nodes)
     found: list[dict[str, Any]] = []
     waiting: list[tuple[int, int, dict[tuple[int, bool], float]]] = [(0, 0, {})]
     while waiting:
@@ -88,9 +122,7 @@ def rules(trained: Trained, fit: TreeFit, value: int) -> tuple[list[dict[str, An
                 waiting.append((child, depth + 1, bounds | {(int(nodes.column[node]), above): thresholds[node]}))
             continue
         found.append({"conditions": _conditions(inputs, bounds), "rows": int(nodes.rows[node])})
-        found[-1]["prediction"] = layout.show(
-            np.round(nodes.value[node, None], 12) if layout.classes else nodes.value[node, None]
-        )[0]
+        found[-1]["prediction"] = _prediction(layout, nodes, node)
         if layout.classes:
             found[-1]["probabilities"] = dict(zip(layout.classes, nodes.value[node].tolist(), strict=True))
     if deepest is None:

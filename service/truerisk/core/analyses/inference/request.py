@@ -13,7 +13,13 @@ from truerisk.core.analyses.base import LossAnalysis, analysis_field
 from truerisk.core.analyses.bias_variance import check_replicates
 from truerisk.core.analyses.inference import goodness
 from truerisk.core.analyses.inference.coverage import Tally, tally
-from truerisk.core.analyses.inference.explanations import EFFECT_POINTS, MOST_RULES, partial_effects, rules
+from truerisk.core.analyses.inference.explanations import (
+    EFFECT_POINTS,
+    MOST_RULES,
+    partial_effects,
+    rules,
+    tree_picture,
+)
 from truerisk.core.analyses.inference.importance import Importance, Increases
 from truerisk.core.analyses.inference.intervals import Tables, has_intervals, residual_squares
 from truerisk.core.analyses.inference.powers import PowerTerms
@@ -32,6 +38,7 @@ from truerisk.core.estimators.logistic import Logistic
 from truerisk.core.estimators.polynomial import Polynomial
 from truerisk.core.estimators.svm import LinearSvm
 from truerisk.core.estimators.tree import Tree, TreeFit
+from truerisk.core.evidence import Picture
 from truerisk.core.layout import Sample
 from truerisk.core.setting import Setting
 from truerisk.core.study import Findings, Stage
@@ -71,6 +78,7 @@ def _terms_of(learner: Learner) -> Terms | None:
 class _Partial:
     measures: dict[str, Measure] = field(default_factory=dict)
     details: list[dict[str, Any]] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
     increases: list[Increases] = field(default_factory=list)
     tallies: dict[int, Tally] = field(default_factory=dict)
 
@@ -175,6 +183,7 @@ class InferenceStage(Stage):
                     rank = 1 + whitener(inner.r[0, :, : inner.counts[0]])[0].shape[1]
             elif isinstance(fit, TreeFit):
                 details["rules"], notes = rules(trained, fit, value)
+                found.pictures.append(tree_picture(trained, fit, value))
             if self.replicates and value not in self._covered:
                 notes.append("This fit has no intervals, so there is no coverage and no replicates were drawn.")
             if rank is None and self.setting.layout.classes is None:
@@ -212,4 +221,5 @@ class InferenceStage(Stage):
             coverages = total.estimates([row["truth"] for row in rows])
             rows = [row | {"coverage": coverage} for row, coverage in zip(rows, coverages, strict=True)]
             details[value] |= {"coefficients": rows, "replicates": self.replicates}
-        return Findings(partials[0].measures, details)
+        pictures = partials[0].pictures
+        return Findings(partials[0].measures, details, pictures.__getitem__ if pictures else None)
