@@ -6,7 +6,6 @@ Run as `python -m benchmarks.classroom [--postgres] [--seconds N] [--stored N]`.
 import asyncio
 import json
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -36,8 +35,16 @@ LARGE = {
     "estimator": {"kind": "knn"},
     "sample": {"n": 200},
     "sweep": {"parameter": "k", "values": list(range(1, 101))},
-    "replicates": 20_000,
+    "replicates": 10_000,
 }
+FILTERS = [
+    "tag=course:a",
+    "tag=course:a&tag=student:7",
+    "tag=course:a&status=failed",
+    "estimator=knn",
+    "analysis=bias_variance&status=succeeded",
+    "status=failed&status=cancelled",
+]
 
 
 def row(measure: str, value: str, baseline: str, ratio: float | None, target: str) -> None:
@@ -108,17 +115,8 @@ def latency(server: Server, bare: np.ndarray, seconds: float) -> None:
     row(f"{BURST} requests at once", f"{len(burst)} answered, the last in {max(burst):.0f} ms", "", None, "all")
 
 
-def median_ms(client: httpx.Client, path: str) -> float:
-    times = []
-    for _ in range(200):
-        began = time.perf_counter()
-        client.get(path).raise_for_status()
-        times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times)
-
-
-def full_store(server: Server, stored: int) -> None:
-    """The runs that filters look for are among the oldest hundred, where a scan would find them last."""
+def filled(server: Server, stored: int) -> dict[str, str]:
+    """Store so many runs, and give paths to time. What filters look for is among the oldest, where a scan ends."""
     with server.client() as client, closing(Database(server.database_url)) as database:
         model = client.post("/v1/runs", json=SMALL).json()
         client.delete("/v1/runs", params={"created_after": "2000-01-01"})
@@ -136,20 +134,30 @@ def full_store(server: Server, stored: int) -> None:
         add(20, replace(plan, analysis="bias_variance", estimator="knn"), success)
         add(20, plan, Ending("failed", "a reason"))
         old = add(40, plan, success)
-        queries = ["", "tag=course:a", "tag=student:7", "tag=course:a&tag=student:7", "status=failed", "estimator=knn"]
-        queries += ["analysis=bias_variance&status=succeeded", "tag=course:a&status=failed"]
-        queries += ["status=failed&status=cancelled", "status=failed&status=succeeded"]
-        paths = {"fetch one": f"/v1/runs/{old.id}", "list, deep cursor": f"/v1/runs?limit=10&cursor={old.id}"}
-        paths |= {f"list `{query}`" if query else "list": f"/v1/runs?limit=10&{query}" for query in queries}
-        few = {name: median_ms(client, path) for name, path in paths.items()}
         for start in range(100, stored, 2_000):
             add(min(2_000, stored - start), plan, success)
         if database.engine.dialect.name == "postgresql":
             # What autovacuum does within a minute.
-            with database.writing() as connection:
-                connection.exec_driver_sql("ANALYZE")
-        for name, path in paths.items():
-            compare_ms(f"{stored:,} stored runs: {name}", median_ms(client, path), "with 100", few[name], 2)
+            with database.reading() as connection:
+                connection.exec_driver_sql("VACUUM ANALYZE")
+    paths = {"fetch one": f"/v1/runs/{old.id}", "list": "/v1/runs?limit=10"}
+    paths["list, from a deep cursor"] = f"/v1/runs?limit=10&cursor={old.id}"
+    return paths | {f"list `{query}`": f"/v1/runs?limit=10&{query}" for query in FILTERS}
+
+
+def full_store(small: Server, large: Server, stored: int) -> None:
+    """The two servers are asked in turn, so that a change in the machine's load meets both."""
+
+    def milliseconds(client: httpx.Client, path: str) -> float:
+        return 1000 * client.get(path).raise_for_status().elapsed.total_seconds()
+
+    few, many = filled(small, 100), filled(large, stored)
+    with small.client() as first, large.client() as second:
+        for name in few:
+            times = np.median(
+                [(milliseconds(first, few[name]), milliseconds(second, many[name])) for _ in range(200)], 0
+            )
+            compare_ms(f"{stored:,} stored runs: {name}", times[1], "with 100", times[0], 2)
 
 
 def large_run_seconds(server: Server) -> float:
@@ -167,13 +175,12 @@ def report(new_database: Callable[[], str], seconds: float, stored: int) -> None
     print("| Measure | truerisk | Against | Ratio | Target |\n|---|---|---|---|---|")
     with bare_route(new_database()) as port:
         bare = steady(port, seconds)
-    with running(new_database(), workers=2) as server:
-        latency(server, bare, seconds)
-        two = large_run_seconds(server)
-        full_store(server, stored)
-    with running(new_database(), workers=1) as server:
-        one = large_run_seconds(server)
-    row("A large run on two workers", f"{two:.1f} s", f"on one: {one:.1f} s", one / two, "at least 1.7× faster")
+    with running(new_database(), workers=2) as double:
+        latency(double, bare, seconds)
+        with running(new_database(), workers=1) as single:
+            one, two = large_run_seconds(single), large_run_seconds(double)
+            row("A large run on two workers", f"{two:.1f} s", f"on one: {one:.1f} s", one / two, "at least 1.7× faster")
+            full_store(single, double, stored)
 
 
 def main(postgres: bool = False, seconds: float = 10, stored: int = 100_000) -> None:

@@ -1,6 +1,7 @@
 """Uploaded data sets."""
 
 import json
+from contextlib import nullcontext
 from datetime import datetime
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from truerisk.store.datasets import DatasetInUse, StoredDataset
 from truerisk.workers import errands
 
 _ROOM_FOR_FIELDS = 2**20
+_SMALL_BYTES = 2**20
 _CURL = "with curl, `-F file=@data.csv`"
 
 router = APIRouter(prefix="/v1/datasets", tags=["Data sets"])
@@ -83,10 +85,12 @@ async def upload_dataset(request: Request, caller: Authenticated) -> Response:
             raise Refusal("/file", f"the form needs one file in this field, with a file name: {_CURL}")
         if (files[0].size or 0) > limits.max_upload_bytes:
             raise Problem(413, too_large)
-        options, content = _options(form), await files[0].read()
+        options = _options(form)
         name = "".join(filter(str.isprintable, files[0].filename or ""))[:255] or None
-    summary, packed = await caller.compute(errands.read_upload, content, options, limits)
-    dataset = await caller.write(datasets.add, name, summary, packed)
+        # Until its turn a large file stays on disk, so a class's uploads are never all in memory at once.
+        async with caller.node.large_uploads if (files[0].size or 0) > _SMALL_BYTES else nullcontext():
+            summary, packed = await caller.compute(errands.read_upload, await files[0].read(), options, limits)
+            dataset = await caller.write(datasets.add, name, summary, packed)
     return splicing.answer(_document(dataset), 201, {"Location": f"/v1/datasets/{dataset.id}"})
 
 

@@ -43,7 +43,7 @@ def document(app: FastAPI) -> dict[str, Any]:
 def _body_schemas(taken: set[str]) -> tuple[list[Any], dict[str, Any]]:
     """Each body's schema, and the models that they refer to. One named like an answer's model gets a suffix."""
     inputs = [(index, "validation", TypeAdapter(body)) for index, body in enumerate(_bodies)]
-    bodies, shared = TypeAdapter.json_schemas(inputs, ref_template=_REFERENCE + "{model}")  # type: ignore[type-var, arg-type]
+    bodies, shared = TypeAdapter.json_schemas(inputs, ref_template=_REFERENCE + "{model}")  # type: ignore[arg-type]
     text = json.dumps([list(bodies.values()), shared["$defs"]])
     renamed = {name: f"{name}Input" for name in taken & shared["$defs"].keys()}
     for old, new in renamed.items():

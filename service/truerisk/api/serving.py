@@ -1,6 +1,7 @@
 """The app under uvicorn."""
 
 import gc
+import resource
 import signal
 import socket
 import sys
@@ -10,6 +11,8 @@ from fastapi import FastAPI
 
 from truerisk.api.app import create_app
 from truerisk.settings import Settings
+
+_OPEN_FILES = 10_240
 
 
 class _Server(uvicorn.Server):
@@ -41,6 +44,9 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(settings: Settings, listener: socket.socket) -> bool:
     """Serve until SIGTERM or Ctrl-C, then drain. False if the app could not start."""
+    # Each waiting request holds a socket, and the usual allowance of open files is 1,024, or 256 on macOS.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     app = create_app(settings)
     config = uvicorn.Config(
         app,

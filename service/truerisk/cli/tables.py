@@ -19,7 +19,11 @@ from truerisk.reports.rounding import with_error
 _HEADLINES = ("cv_risk", "population_risk", "test_risk", "bayes_error", "minimum_risk", "r_squared", "empirical_risk")
 # The columns of a sweep or of points, as far as a terminal's width allows. `--json` has the rest.
 _CURVES = ("empirical_risk", *_HEADLINES[:3], "bias_squared", "bias_squared_plus_noise", "variance", "bias_effect")
+_LEFT_TO_JSON = ("neighbors", "predictions", "statistic")
+# Columns whose cells are copied into commands and code.
+_UNBROKEN = ("run", "example", "metric")
 _MOST_ROWS = 40
+_MOST_ITEMS = 12
 
 
 def show_run(run: Run, url: str | None) -> None:
@@ -29,18 +33,25 @@ def show_run(run: Run, url: str | None) -> None:
     if sweep := result.get("sweep"):
         _show_sweep(sweep)
     _table(["metric", "value", "method"], ([name, _written(e), e.method] for name, e in run.metrics.items()))
-    if coefficients := result.get("coefficients"):
-        fields = [key for key in ("name", "estimate", "std_error", "p_value") if coefficients[0].get(key) is not None]
-        _table(fields, ([_plain(entry.get(key)) for key in fields] for entry in coefficients))
-    if points := result.get("at"):
-        fields = [key for key, value in points[0].items() if key not in ("neighbors", "predictions") and value]
-        _table(fields, ([_plain(point.get(key)) for key in fields] for point in points))
+    for part in ("coefficients", "importance", "components", "at"):
+        _show_entries(result.get(part) or [])
+    if clusters := result.get("clusters"):
+        _show_entries([{"size": n, "center": at} for n, at in zip(clusters["sizes"], clusters["centers"], strict=True)])
+    if columns := result.get("columns"):
+        _line(f"Columns, in order: {_plain(columns)}")
     if dropped := (result.get("sample") or {}).get("dropped"):
         notes.append(f"{dropped:,} rows lack a value and were left out.")
     for note in [*notes, *result.get("notes", ())]:
         _line(note)
     if url and run.links.get("report"):
         _line(f"Report: {url}{run.links['report']}")
+
+
+def _show_entries(entries: Sequence[Mapping[str, Any]]) -> None:
+    """A row for each, with the fields that any of them has."""
+    present = (key for entry in entries[:_MOST_ROWS] for key, value in entry.items() if value not in (None, {}, []))
+    if fields := [key for key in dict.fromkeys(present) if key not in _LEFT_TO_JSON]:
+        _table(fields, ([_plain(entry.get(key)) for key in fields] for entry in entries))
 
 
 def _show_sweep(sweep: Mapping[str, Any]) -> None:
@@ -119,6 +130,8 @@ def _written(estimate: Estimate | None) -> str:
 
 
 def _plain(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value[:_MOST_ITEMS])) + ", ..." * (len(value) > _MOST_ITEMS)
     if isinstance(value, dict):
         if {"value", "std_error", "method"} <= value.keys():
             return with_error(value["value"], value["std_error"])
@@ -144,8 +157,8 @@ def _line(text: str, style: str = "") -> None:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], most: int = _MOST_ROWS) -> None:
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for position, heading in enumerate(headings):
-        table.add_column(_text(heading), overflow="fold", no_wrap=position == 0)
+    for heading in headings:
+        table.add_column(_text(heading), overflow="fold", no_wrap=heading in _UNBROKEN)
     for row in rows[:most]:
         table.add_row(*map(_text, row))
     _console().print(table)

@@ -133,6 +133,8 @@ def _postgres_engine(url: str, idle_transaction_seconds: float) -> sa.Engine:
     def configure(connection: Any, _: Any) -> None:
         # A process frozen inside a transaction must not keep its row locks from the others.
         connection.execute(f"SET idle_in_transaction_session_timeout = {round(idle_transaction_seconds * 1000)}")
+        # psycopg prepares a statement that recurs, and one plan for all values would scan every run for a rare status.
+        connection.execute("SET plan_cache_mode = force_custom_plan")
         connection.commit()
 
     return engine

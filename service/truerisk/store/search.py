@@ -36,7 +36,7 @@ def page(
 ) -> list[RunSummary]:
     """The newest matching runs whose ids come before `before`."""
     queries = _queries(connection, SUMMARY, workspace, wanted, before)
-    found = [RunSummary(*row) for query in queries for row in connection.execute(query.limit(limit))]
+    found = [RunSummary(**row) for query in queries for row in connection.execute(query.limit(limit)).mappings()]
     return sorted(found, key=lambda run: run.id, reverse=True)[:limit]
 
 

@@ -32,6 +32,7 @@ class Node:
     pools: Pools
     watch: Watch
     intake: Intake
+    large_uploads: asyncio.Semaphore
 
 
 @asynccontextmanager
@@ -55,7 +56,7 @@ async def running(settings: Settings, *, serves: bool) -> AsyncIterator[Node]:
         if takes_jobs:
             await asyncio.to_thread(queue.start_taking, record.id, jobs.compute_from_thread)
         logger.info("node=%s is ready, with %d compute processes", record.id, settings.workers)
-        yield Node(settings, database, pools, watch, intake)
+        yield Node(settings, database, pools, watch, intake, asyncio.Semaphore(settings.workers))
     finally:
         await _drain(settings.drain_seconds, queue if takes_jobs else None, intake, jobs)
         await _cancel(chores)
