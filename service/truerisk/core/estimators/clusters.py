@@ -116,7 +116,7 @@ class KMeans(Clustering):
 
     def cost(self, shape: Shape) -> Cost:
         n, width = shape.n, shape.inputs.width
-        pair, steps = 2e-9 + 1e-10 * width, min(self.max_iter, 5 + n**0.35)
+        pair, steps = 2e-9 + 1e-10 * width, min(self.max_iter, 5 + n**0.3)
         start = 3e-4 + self.k * (6e-5 + 12 * n * pair) + steps * n * (1e-8 + 2e-9 * width + self.k * pair)
         return Cost(5e-4 + self.n_init * start, 3e-8 + 4e-9 * width + self.k * pair)
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import entr, fdtrc
 
-from truerisk.core.analyses.row_losses import judge
 from truerisk.core.estimate import Measure
 from truerisk.core.estimators.inputs import centre
 from truerisk.core.estimators.learner import Trained
@@ -42,13 +41,13 @@ def of_numbers(y: Array, squares: Array, ranks: Sequence[int | None], *, interce
 
 def of_classes(trained: Trained, sample: Sample, loss: Loss, *, likelihood: bool) -> dict[str, Measure]:
     """`likelihood` says that the fit maximises one, so that its deviance means something."""
-
-    def risk(by: Loss) -> Array:
-        return judge(trained.training_chunks(), sample, by, trained.values).losses.measure().value
-
-    measures = {"empirical_risk": Measure.known(risk(loss))}
+    losses, sums = [loss, LOSSES["log"]][: 1 + likelihood], np.zeros((2, trained.values))
+    for rows, (fitted,) in trained.training_chunks():
+        for total, each in zip(sums, losses, strict=False):
+            total += each.excess(each.scores(fitted), sample.y[0, rows, None]).sum(0)
+    measures = {"empirical_risk": Measure.known(sums[0] / sample.n)}
     if likelihood:
-        deviance, null = 2 * sample.n * risk(LOSSES["log"]), 2 * sample.n * entr(sample.y[0].mean(0)).sum()
+        deviance, null = 2 * sums[1], 2 * sample.n * entr(np.ones(sample.n) @ sample.y[0] / sample.n).sum()
         measures |= {
             "deviance": Measure.known(deviance),
             "null_deviance": Measure.known(null),

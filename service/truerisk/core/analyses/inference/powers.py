@@ -80,7 +80,8 @@ class PowerTerms(Terms):
             raw[:, t] = new * fit.gains[:, t]
             if not fit.gains[:, t].all():
                 carried = self._times(vanishing[:, monomial.parent], column)
-                vanishing[:, t] = np.where(abs(new) > 1e-8 * reach, new, 0) * (fit.gains[:, t] == 0) + carried
+                rounding = 1e-8 * reach * np.linalg.norm(fit.overlaps[:, t], axis=1, keepdims=True)
+                vanishing[:, t] = np.where(abs(new) > rounding, new, 0) * (fit.gains[:, t] == 0) + carried
             reach = reach + abs(raw[:, t])
         self._expanded = trained, raw, vanishing != 0
         return self._expanded[1:]

@@ -13,7 +13,7 @@ from truerisk.core.estimators.base import Estimator
 from truerisk.core.estimators.gaussian import Lda
 from truerisk.core.estimators.inputs import Inputs, centre
 from truerisk.core.estimators.learner import Learner, Trained
-from truerisk.core.estimators.least_squares import RANK_TOLERANCE, triangle
+from truerisk.core.estimators.least_squares import GRAM_CONDITION, RANK_TOLERANCE, cross_products, triangle
 from truerisk.core.estimators.linear import LeastSquaresFit, Linear, LinearFit, LinearScores
 from truerisk.core.estimators.logistic import Logistic
 from truerisk.core.estimators.replicates import ReplicateFits
@@ -22,6 +22,7 @@ from truerisk.core.table import Array
 
 INTERCEPT = "intercept"
 _CONDITION = 1e9
+_CELLS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,26 +139,39 @@ class LinearTerms(Terms):
         x, fit, (shift, scale) = trained.batch.x, trained.fit, units(trained)
         kept, n = self._kept[: count - self.intercept], x.shape[1]
         if isinstance(fit, LeastSquaresFit):
-            middle, r = fit.x_centre, fit.r
+            middle, r = fit.x_centre, fit.r[..., kept]
         else:
             middle = centre(x) * self.intercept
-            r = triangle(x, x[..., :0], middle, np.zeros(1))
+            r = _root(x, middle, kept)
         # Each coefficient as a combination of the slopes on the fit's own columns.
         combinations = np.eye(len(kept)) / scale[..., kept]
         if self.intercept:
             combinations = np.concatenate([-(middle + shift / scale)[..., kept], combinations], axis=1)
-        whiteners, rank, free = _whiten(r[..., kept], combinations)
+        whiteners, rank, free = _whiten(r, combinations)
         raw = combinations @ whiteners
         if self.intercept:
             raw = np.concatenate([np.zeros((len(x), count, 1)), raw], axis=2)
             raw[:, 0, 0] = n**-0.5
 
         def values() -> Array:
-            functions = np.full((len(x), count, n), n**-0.5)
-            np.matmul(whiteners.mT, (x[..., kept] - middle[..., kept]).mT, out=functions[:, self.intercept :])
+            functions, padded = np.empty((len(x), count, n)), np.zeros((len(x), len(kept), x.shape[2]))
+            functions[:, : self.intercept], padded[..., kept] = n**-0.5, whiteners.mT
+            step = max(256, _CELLS_AT_ONCE // x[:, 0].size)
+            for start in range(0, n, step):
+                rows = slice(start, start + step)
+                functions[:, self.intercept :, rows] = padded @ (x[:, rows] - middle).mT
             return functions
 
         return Basis(raw, free, rank + self.intercept, values)
+
+
+def _root(x: Array, middle: Array, kept: Any) -> Array:
+    """R with Rᵀ·R the `kept` columns' cross products about `middle`; by Cholesky where that loses nothing."""
+    gram = cross_products(x, x[..., :0], middle, np.zeros(1))[:, kept[:, None], kept]
+    lengths = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))[:, None]
+    if lengths.all() and (np.linalg.eigvalsh(gram / lengths / lengths.mT) > 1 / GRAM_CONDITION).all():
+        return np.linalg.cholesky(gram).mT
+    return triangle(x, x[..., :0], middle, np.zeros(1))[..., kept]
 
 
 def _whiten(r: Array, combinations: Array) -> tuple[Array, Any, Any]:
