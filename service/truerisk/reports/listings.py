@@ -89,6 +89,19 @@ def _listing(caption: str, found: Sequence[Mapping[str, Any]], table: TableName)
     return Listing(caption, headings, [[row.get(name, "") for name in headings] for row in rows], table, note)
 
 
+def asked(request: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Each field of a request as lines, without what is empty and without the default that a sweep overrides."""
+    swept, found = request.get("sweep", {}).get("parameter"), {}
+    for field, value in request.items():
+        if isinstance(value, dict) and value:
+            keys = sorted(value, key=lambda key: key not in ("description", "kind"))
+            kept = (key for key in keys if value[key] != {} and (field, key) != ("estimator", swept))
+            found[field] = [f"{key}: {brief(value[key])}" for key in kept]
+        elif value != {}:
+            found[field] = [brief(value)]
+    return found
+
+
 def of_run(run: RunView) -> Iterator[Listing]:
     for table in tables_of(run.result):
         if table not in ("metrics", "labels", "partial_effects", "confusion"):

@@ -29,7 +29,7 @@ CONTENT_SECURITY_POLICY = (
 )
 # A longer request is fetched from the service, since a shell limits an argument's length.
 _LONGEST_QUOTED_REQUEST = 20_000
-_NOT_ASKED = ("analysis", "name", "tags", "expires_in")
+_NOT_ASKED = ("name", "tags", "expires_in")
 _METHODS = {"exact": "exact", "quadrature": "quadrature", "monte_carlo": "Monte Carlo", "resampling": "resampling"}
 
 
@@ -82,6 +82,12 @@ def _alts(subject: RunView | Compared) -> dict[str, str]:
     return {name: make().alt for name, make in figures_of(subject).items()}
 
 
+def _asked(run: FinishedRun, left_out: Sequence[str]) -> dict[str, list[str]]:
+    return {
+        field: lines for field, lines in listings.asked(run.request).items() if field not in (*_NOT_ASKED, *left_out)
+    }
+
+
 def repeating_call(run: FinishedRun, service: Service) -> str:
     """A shell command that posts the run's request again."""
     members = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in run.request.items())
@@ -110,7 +116,7 @@ def run_page(run: FinishedRun, service: Service) -> bytes:
         figures=_alts(view),
         listings=list(listings.of_run(view)),
         tables=tables_of(run.result),
-        asked={key: value for key, value in run.request.items() if key not in _NOT_ASKED},
+        asked=_asked(run, ()),
         call=repeating_call(run, service),
     )
 
@@ -123,6 +129,7 @@ def comparison_page(runs: Sequence[FinishedRun], service: Service) -> bytes:
         path="/v1/comparison",
         query=query,
         compared=compared,
+        asked=_asked(runs[0], compared.comparison.differing_inputs),
         sentences=list(sentences.about_comparison(compared)),
         notes=compared.comparison.notes,
         figures=_alts(compared),

@@ -86,11 +86,12 @@ def _floor(run: RunView, true: Estimate, training: Estimate) -> Iterator[str]:
     floor, excess = run.metrics["irreducible_error"], run.metrics["reducible_error"]
     lead = f"No predictor does better than the {in_a_sentence(run.title_of('irreducible_error'))}, {written(floor)}"
     yield f"{lead}; {'this one reaches it' if excess['value'] == 0 else f'the excess over it is {written(excess)}'}."
-    if not run.learns or not exceeds(true, floor, 1.1):
+    # A sweep's best value is judged against the other values instead.
+    if not run.learns or run.sweep.get("best") is not None or not exceeds(true, floor, 1.25):
         return
     if exceeds(floor, training, 1.25):
-        yield "The training risk is well below that, so the fit follows the noise in its rows: a sign of overfitting."
-    elif exceeds(training, floor, 1.25) and not exceeds(true, training, 1.25) and exceeds(true, floor, 1.25):
+        yield "The training risk is well below that, so the fit partly follows its rows' noise: a sign of overfitting."
+    elif exceeds(training, floor, 1.25) and not exceeds(true, training, 1.25):
         yield "Even the training risk is well above that: a sign of underfitting."
 
 

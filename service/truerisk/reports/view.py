@@ -27,6 +27,8 @@ _METRICS = {
     "nearest_neighbor_limit": "Limit of 1-NN",
     "unseen_risk": "Risk at unseen values",
     "r_squared": "R²",
+    "adjusted_r_squared": "Adjusted R²",
+    "f_p_value": "p-value of F",
     "residual_sd": "Residual sd",
     "adjusted_rand_index": "Adjusted Rand index",
     **{name: name for name in "abc"},

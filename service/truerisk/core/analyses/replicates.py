@@ -63,7 +63,7 @@ class Replicates:
         self.population, self.learner, self.canvas = (
             setting.population,
             setting.learner(),
-            Canvas(setting, planes=False),
+            Canvas(setting, planes=setting.layout.classes is not None),
         )
         points = scramble_size(self.population, asked, _SCRAMBLE_SIZES)
         self.risk = TrueRisk(self.learner, loss, points, most_exact=max(4096, 2 * points))
@@ -139,12 +139,18 @@ class Replicates:
             block.incidents += trained.incidents()
             self._at_shared_points(trained, batch, block)
             if batch[0] == number and number * (self.count // self.blocks) < PICTURED_REPLICATES:
-                block.fits, block.rows = self.canvas.fits(trained), self.canvas.shown_rows(sample)
+                block.fits, block.rows = self._pictured(trained, sample, number), self.canvas.shown_rows(sample)
         terms = [excess / count]
         if scores is not None:
             terms.append(corrected_bias(loss.excess(scores / count, truth.mean[:, None]), terms[0], count))
         block.excess = self.risk.excess.integrate(rule, np.stack(terms, axis=-1))
         return block
+
+    def _pictured(self, trained: Trained, sample: Sample, number: int) -> Any:
+        """A plane has so many points that only the first replicate's fit is kept there."""
+        if len(self.canvas.axes) < 2:
+            return self.canvas.fits(trained)
+        return None if number else self.canvas.fits(self.learner.fit(Sample(sample.x[:1], sample.y[:1]), [0]))
 
     def _at_shared_points(self, trained: Trained, batch: Sequence[int], block: Block) -> None:
         if block.common_scores is not None:

@@ -14,8 +14,6 @@ from truerisk.reports.chart import BLUE, INK, Axis, Chart, Offer, Series, Shade,
 from truerisk.reports.figures.pictures import by_class, described, rows_note
 from truerisk.reports.view import RunView
 
-_MOST_BOUNDARIES = 8
-
 
 def offers(run: RunView, picture: Picture, suffix: str) -> Iterator[Offer]:
     if picture.layout.classes:
@@ -69,16 +67,13 @@ def _borders(picture: Picture, probabilities: Array) -> dict[str, Array]:
 def _boundary(run: RunView, picture: Picture) -> Chart:
     classes, fits, truth = picture.layout.classes or (), picture.fits, picture.truth
     series, lines, notes = [], [], rows_note(run, picture)
-    shaded = truth if fits is None else fits.mean(0)
+    shaded = truth if fits is None else fits[0]
     for index, lead in enumerate([] if shaded is None else _leads(picture, shaded)):
         series.append(Series(kind="area", colour=tint(class_style(index)[0], 0.17), **_rings(lead, 0, np.inf)))
-    if fits is not None and len(fits) == 1:
+    if fits is not None:
         lines.append(Series(kind="line", name="Fitted boundary", **_borders(picture, fits[0])))
-    elif fits is not None:
-        borders = [_borders(picture, fit) for fit in fits[:_MOST_BOUNDARIES]]
-        x, y = (np.concatenate([each[part] for each in borders]) for part in "xy")
-        lines.append(Series(kind="line", name=f"{len(borders)} fitted boundaries", x=x, y=y, style="faint"))
-        notes.append(f"Shading: the class that {len(fits)} fits favour on average.")
+    if run.analysis == "bias_variance":
+        notes.append("The first of the training samples, and its fit.")
     if truth is not None:
         colour = INK if fits is None else "#882255"
         lines.append(
@@ -94,7 +89,7 @@ def _boundary(run: RunView, picture: Picture) -> Chart:
 
 
 def _surface(run: RunView, picture: Picture, *, of_truth: bool) -> Chart:
-    fit = None if picture.fits is None else picture.fits[..., 0].astype(float).mean(0)
+    fit = None if picture.fits is None else picture.fits[0, ..., 0].astype(float)
     truth = None if picture.truth is None else picture.truth[..., 0].astype(float)
     heights = truth if of_truth else fit
     assert heights is not None
@@ -114,8 +109,7 @@ def _surface(run: RunView, picture: Picture, *, of_truth: bool) -> Chart:
     ]
     if picture.x is not None and not of_truth:
         series.append(Series(kind="points", name="Sample", x=picture.x[:, 0], y=picture.x[:, 1]))
-    many = picture.fits is not None and len(picture.fits) > 1
-    subject = f"{'True mean' if of_truth else 'Mean fit' if many else 'Fitted value'} of {picture.layout.response}"
+    subject = f"{'True mean' if of_truth else 'Fitted value'} of {picture.layout.response}"
     title, (x, y) = subject if of_truth else run.titled(subject, picture.point), _axes(picture)
     notes = [] if of_truth else rows_note(run, picture)
     if (heights < edges[0]).any() or (heights > edges[-1]).any():
