@@ -17,7 +17,8 @@ SWEEPS = [
     ("polynomial", "degree", 10, make_pipeline(PolynomialFeatures(), LinearRegression()), "polynomialfeatures__degree"),
     ("knn", "k", 50, KNeighborsRegressor(), "n_neighbors"),
 ]
-FOLDS = [("loo", LeaveOneOut(), 200), (10, KFold(10, shuffle=True), 8)]
+# Our folds, the peer's, the factor by which its time is scaled up, and the floor.
+FOLDS = [("loo", list(LeaveOneOut().split(range(N)))[::10], 10, 200), (10, KFold(10, shuffle=True), 1, 8)]
 
 
 def main() -> None:
@@ -29,11 +30,11 @@ def main() -> None:
         for kind, parameter, last, model, name in SWEEPS:
             values = np.arange(1, last + 1)
             sweep = {"parameter": parameter, "values": values.tolist()}
-            for folds, splits, floor in FOLDS:
+            for folds, splits, scale, floor in FOLDS:
                 body = {"analysis": "cross_validation", "estimator": {"kind": kind}, "sample": sample, "sweep": sweep}
                 ours = request_seconds(client, body | {"folds": folds})
                 options = {"param_name": name, "param_range": values, "cv": splits, "scoring": "neg_mean_squared_error"}
-                theirs = median_seconds(
+                theirs = scale * median_seconds(
                     lambda _, model=model, options=options: validation_curve(model, *data, n_jobs=2, **options)
                 )
                 title = f"{kind}, {parameter} = 1…{last}"
