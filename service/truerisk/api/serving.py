@@ -1,6 +1,5 @@
 """The app under uvicorn."""
 
-import gc
 import resource
 import signal
 import socket
@@ -23,8 +22,6 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self.started and sockets:
-            # A full collection of everything imported would stall some unlucky request for a tenth of a second.
-            gc.freeze()
             host, port = sockets[0].getsockname()[:2]
             url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
             print(f"truerisk is serving at {url} (the explorer is at /docs)", file=sys.stderr, flush=True)

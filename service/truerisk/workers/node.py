@@ -14,7 +14,7 @@ from truerisk.store import nodes
 from truerisk.store.database import Database, Unavailable
 from truerisk.store.lifecycle import VERSIONS
 from truerisk.store.nodes import NodeRecord
-from truerisk.workers import forkserver
+from truerisk.workers import forkserver, memory
 from truerisk.workers.intake import Intake
 from truerisk.workers.jobs import Jobs
 from truerisk.workers.pools import Pools
@@ -39,6 +39,7 @@ class Node:
 async def running(settings: Settings, *, serves: bool) -> AsyncIterator[Node]:
     """A node on a migrated database. On leaving, work under way gets `drain_seconds`, then passes to the others."""
     forkserver.start()
+    memory.return_large_buffers()
     takes_jobs = settings.take_jobs or not serves
     # A new id at each start is how the others know that the previous process is gone.
     record = NodeRecord(secrets.token_hex(8), socket.gethostname(), VERSIONS, settings.workers if takes_jobs else 0)
@@ -55,6 +56,7 @@ async def running(settings: Settings, *, serves: bool) -> AsyncIterator[Node]:
         chores += asyncio.create_task(watch.poll_forever()), asyncio.create_task(upkeep.forever())
         if takes_jobs:
             await asyncio.to_thread(queue.start_taking, record.id, jobs.compute_from_thread)
+        memory.settle()
         logger.info("node=%s is ready, with %d compute processes", record.id, settings.workers)
         yield Node(settings, database, pools, watch, intake, asyncio.Semaphore(settings.workers))
     finally:
