@@ -1,6 +1,7 @@
 """A run as JSON. The models describe the answers in the OpenAPI document; the answers are spliced from stored text."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -23,7 +24,7 @@ class Progress(BaseModel):
 class Links(BaseModel):
     """Paths on this service."""
 
-    self: str = Field(description="The run.")
+    self: str = Field(description="The run, or the comparison.")
     cancel: str | None = Field(None, description="Where to post to cancel it, while it is unfinished.")
     report: str | None = Field(None, description="A page for people, once it has succeeded.")
     csv: str | None = Field(None, description="The result as a table, once it has succeeded.")
@@ -77,6 +78,11 @@ def path_of(run_id: str) -> str:
     return f"/v1/runs/{run_id}"
 
 
+def rendered_links(path: str, figures: Iterable[str], query: str = "") -> dict[str, object]:
+    by_name = {name: f"{path}/figures/{name}.svg{query}" for name in figures}
+    return {"report": f"{path}/report{query}", "csv": f"{path}/result.csv{query}", "figures": by_name}
+
+
 def whole(run: StoredRun) -> str:
     values = _common(run) | {"format_version": run.format_version}
     return spliced(values, tags=run.tags, versions=run.versions, request=run.request, result=run.result)
@@ -91,9 +97,7 @@ def _common(run: RunSummary) -> dict[str, object]:
     links: dict[str, object] = {"self": path}
     if run.finished_at is None:
         links["cancel"] = f"{path}/cancel"
-    elif run.status == "succeeded":
-        links |= {"report": f"{path}/report", "csv": f"{path}/result.csv"}
-    links["figures"] = {name: f"{path}/figures/{name}.svg" for name in json.loads(run.figures or "[]")}
+    links |= rendered_links(path, json.loads(run.figures or "[]")) if run.status == "succeeded" else {"figures": {}}
     error = run.error and {"type": "about:blank", "title": "The run failed", "status": 422, "detail": run.error}
     return {
         "id": run.id,
