@@ -10,4 +10,5 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "standardized-ridge": {"kind": "ridge", "alpha": 1, "standardize": True},
     "stump": {"kind": "tree", "max_depth": 1},
     "deep-network": {"kind": "neural_network", "width": 32, "depth": 4},
+    "correlation-pca": {"kind": "pca", "standardize": True},
 }

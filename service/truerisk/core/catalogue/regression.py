@@ -7,13 +7,14 @@ _SPLINE_DF = over("df", [2, 3, 4, 6, 9, 13, 18, 25, 35])
 EXAMPLES = [
     example(
         "u-shaped-risk",
-        "What does flexibility do to a fit? Training risk falls with every degree, while population risk falls and "
-        "then rises again, as variance overtakes bias.",
+        "What does flexibility do to a fit? Training risk falls with every degree of freedom, while population risk "
+        "falls and then rises again, as variance overtakes bias.",
         analysis="bias_variance",
         population="noisy-sine",
-        estimator={"kind": "polynomial"},
+        estimator={"kind": "smoothing_spline"},
         sample={"n": 100},
-        sweep=over("degree", range(9)),
+        sweep=_SPLINE_DF,
+        replicates=100,
     ),
     example(
         "one-true-risk",
@@ -54,7 +55,7 @@ EXAMPLES = [
         analysis="bias_variance",
         population="nearly-linear",
         estimator={"kind": "polynomial", "degree": 2},
-        sweep=over("n", [20, 50, 100, 300, 1000]),
+        sweep=over("n", [30, 100, 300, 1000]),
     ),
     example(
         "noise-slider",
@@ -72,17 +73,16 @@ EXAMPLES = [
         analysis="bias_variance",
         population="friedman-1",
         estimator={"kind": "linear", "features": ["x1", "x2", "x3", "x4", "x5"]},
-        sweep=over("n", [25, 50, 100, 400, 1600]),
-        replicates=40,
+        sweep=over("n", [30, 60, 120, 400, 1000]),
     ),
     example(
         "flexible-learning-curve",
-        "When does a flexible method win? Only as n grows: 5-NN is worse than the line of rigid-learning-curve at "
-        "n = 25, and far better at n = 1,600.",
+        "When does a flexible method win? Only as n grows: 10-NN is worse than the line of rigid-learning-curve at "
+        "n = 30, and far better at n = 1,000.",
         analysis="bias_variance",
         population="friedman-1",
-        estimator={"kind": "knn", "k": 5, "features": ["x1", "x2", "x3", "x4", "x5"]},
-        sweep=over("n", [25, 50, 100, 400, 1600]),
+        estimator={"kind": "knn", "k": 10, "features": ["x1", "x2", "x3", "x4", "x5"]},
+        sweep=over("n", [30, 60, 120, 400, 1000]),
         replicates=40,
     ),
     example(
@@ -114,7 +114,7 @@ EXAMPLES = [
         population="many-weak-effects",
         estimator="least-squares",
         sample={"n": 30},
-        sweep=over("n_features", [2, 8, 14, 20, 24, 35, 40, 50, 60]),
+        sweep=over("n_features", [2, 8, 14, 20, 24, 36, 42, 50, 60]),
     ),
     example(
         "ridge-trades-bias-for-variance",
@@ -165,7 +165,7 @@ EXAMPLES = [
         population="noisy-sine",
         estimator={"kind": "knn"},
         sample={"n": 400},
-        sweep=over("k", [1, 2, 4, 8, 16, 32, 64, 128, 256]),
+        sweep=over("k", [1, 2, 4, 8, 16, 32, 64, 128]),
     ),
     example(
         "hold-out",

@@ -12,6 +12,7 @@ from truerisk.core.setting import Setting
 from truerisk.core.table import Array
 
 NO_TRUTH = "There is no true value for an interval to hold."
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,9 @@ class Tally:
 def tally(setting: Setting, limits: Limits, values: Sequence[int], replicates: range) -> dict[int, Tally]:
     """For each of these sweep values."""
     learner, counts = limits.learner, dict.fromkeys(values, np.zeros(1))
-    for batch in learner.batches(replicates):
+    most = max(1, _CELLS_AT_ONCE // len(limits.terms.names) ** 2)
+    portions = (replicates[start : start + most] for start in range(0, len(replicates), most))
+    for batch in (batch for portion in portions for batch in learner.batches(portion)):
         tables = Tables(limits.terms, learner.fit(setting.draw(batch), batch))
         for value in values:
             intervals, limit = tables.intervals(value), limits.at(value)

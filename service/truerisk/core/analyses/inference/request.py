@@ -34,7 +34,7 @@ from truerisk.core.estimators.gaussian import Lda
 from truerisk.core.estimators.learner import Learner, Trained
 from truerisk.core.estimators.least_squares import whitener
 from truerisk.core.estimators.linear import LeastSquaresFit, LinearEstimator
-from truerisk.core.estimators.logistic import Logistic
+from truerisk.core.estimators.logistic import MOST_COEFFICIENTS, Logistic
 from truerisk.core.estimators.polynomial import Polynomial
 from truerisk.core.estimators.svm import LinearSvm
 from truerisk.core.estimators.tree import Tree, TreeFit
@@ -126,6 +126,10 @@ class InferenceStage(Stage):
         entries = len(layout.features) * request.importance * learner.values
         if terms is not None:
             entries += sum(terms.counts) * len(terms.outputs)
+            count = len(terms.names) * len(terms.outputs)
+            if isinstance(learner.estimator, Logistic) and count > MOST_COEFFICIENTS:
+                cause = f"the table would have {count:,} coefficients, and the limit is {MOST_COEFFICIENTS:,}"
+                raise Refusal("/estimator/features", f"{cause}; choose fewer features")
         elif isinstance(learner.estimator, Gam):
             points = sum(len(term.levels or ()) or EFFECT_POINTS for term in learner.shape.inputs.terms)
             entries += points * max(1, layout.outputs - 1)

@@ -154,7 +154,8 @@ class LinearTerms(Terms):
             raw[:, 0, 0] = n**-0.5
 
         def values() -> Array:
-            functions, padded = np.empty((len(x), count, n)), np.zeros((len(x), len(kept), x.shape[2]))
+            functions = np.empty((len(x), raw.shape[2], n))
+            padded = np.zeros((len(x), whiteners.shape[2], x.shape[2]))
             functions[:, : self.intercept], padded[..., kept] = n**-0.5, whiteners.mT
             step = max(256, _CELLS_AT_ONCE // x[:, 0].size)
             for start in range(0, n, step):
@@ -170,16 +171,16 @@ def _root(x: Array, middle: Array, kept: Any) -> Array:
     gram = cross_products(x, x[..., :0], middle, np.zeros(1))[:, kept[:, None], kept]
     lengths = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))[:, None]
     if lengths.all() and (np.linalg.eigvalsh(gram / lengths / lengths.mT) > 1 / GRAM_CONDITION).all():
-        return np.linalg.cholesky(gram).mT
+        return np.asarray(np.linalg.cholesky(gram), float).mT
     return triangle(x, x[..., :0], middle, np.zeros(1))[..., kept]
 
 
 def _whiten(r: Array, combinations: Array) -> tuple[Array, Any, Any]:
-    """For each `r`: a square W that makes `r @ W` orthonormal or 0, the rank, and which combinations it leaves free."""
+    """For each `r`: a W that makes `r @ W` orthonormal or 0, the rank, and which combinations it leaves free."""
     replicates, rows, size = r.shape
     lengths = np.linalg.norm(r, axis=1, keepdims=True)
     scale = np.where(lengths > 0, lengths, 1)
-    scaled, inverse = r / scale, np.zeros((replicates, size, size))
+    scaled, inverse = r / scale, np.zeros((replicates, size, min(rows, size)))
     rank, free = np.full(replicates, size), np.zeros(combinations.shape[:2], dtype=bool)
     sound: Any = np.full(replicates, size == 0)
     if 0 < size <= rows:
@@ -191,8 +192,7 @@ def _whiten(r: Array, combinations: Array) -> tuple[Array, Any, Any]:
         _, singular, vt = np.linalg.svd(scaled[~sound], full_matrices=False)
         spanned = singular > RANK_TOLERANCE * singular.max(1, keepdims=True, initial=1)
         vt = vt * spanned[..., None]
-        inverse[~sound], rank[~sound] = 0, spanned.sum(1)
-        inverse[~sound, :, : vt.shape[1]] = vt.mT / np.where(spanned, singular, 1)[:, None]
+        inverse[~sound], rank[~sound] = vt.mT / np.where(spanned, singular, 1)[:, None], spanned.sum(1)
         asked = (combinations / scale)[~sound]
         free[~sound] = np.linalg.norm(asked - asked @ vt.mT @ vt, axis=2) > 1e-8 * np.linalg.norm(asked, axis=2)
         # A constant column has no length against which to judge.

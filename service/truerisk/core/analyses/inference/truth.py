@@ -31,6 +31,8 @@ MATCHES = "The model equals the truth at every integration point, so only roundi
 _SCRAMBLE_SIZES = (512, 2048)
 _MOST_CELLS = 1 << 25
 _ROUNDING = 1e-14
+# Under weights whose roots are within this ratio, orthonormal functions have a well-conditioned Gram matrix.
+_EVEN = 0.1
 
 
 def has_limit(learner: Learner) -> bool:
@@ -87,7 +89,7 @@ class Limits:
         self.learner, self.terms, self.population = learner, terms, population
         with under("/estimator"):
             degree = learner.degree * (learner.degree | population.mean_degree)
-        points = scramble_size(population, asked, _SCRAMBLE_SIZES if size <= 500 else _SCRAMBLE_SIZES[:1])
+        points = scramble_size(population, asked, _SCRAMBLE_SIZES if size <= 100 else _SCRAMBLE_SIZES[:1])
         most_exact = min(MOST_EXACT, _MOST_CELLS // size)
         self.integration = Integration(population, degree, learner.seed, points=points, most_exact=most_exact)
         total = self.integration.points * len(self.integration.groups)
@@ -132,16 +134,24 @@ class Limits:
             basis = self.terms.basis(self._unweighted, count)
             spanning = np.flatnonzero((values := basis.values()[0]).any(1))
             solve = self._most_likely if isinstance(variant, Logistic) else self._least_squares
-            self._found[count] = solve(replace(basis, raw=basis.raw[..., spanning]), values[spanning])
+            self._found[count] = solve(
+                replace(basis, raw=basis.raw[..., spanning]),
+                values if len(spanning) == len(values) else values[spanning],
+            )
         return self._found[count]
 
     def _least_squares(self, basis: Basis, functions: Array) -> Limit:
         y, size, raw = self.terms.contrast(self._points.y[0]), len(functions), basis.raw[0]
-        # Householder's QR stays accurate under very unequal weights if the heaviest rows come first.
-        order = np.argsort(-self._weights, kind="stable")
-        r: Any = np.linalg.qr((np.vstack([functions, y.T]) * np.sqrt(self._weights)).T[order], mode="r")
-        inverse = solve_triangular(r[:size, :size], np.eye(size), check_finite=False)
-        weights = inverse @ r[:size, size:]
+        roots = np.sqrt(self._weights)
+        if roots.min() > _EVEN * roots.max():
+            scaled = functions * roots
+            inverse = solve_triangular(np.linalg.cholesky(scaled @ scaled.T).T, np.eye(size), check_finite=False)
+            weights = inverse @ (inverse.T @ (scaled @ (y * roots[:, None])))
+        else:
+            # Householder's QR stays accurate under very unequal weights if the heaviest rows come first.
+            r: Any = np.linalg.qr((np.vstack([functions, y.T]) * roots).T[np.argsort(-roots)], mode="r")
+            inverse = solve_triangular(r[:size, :size], np.eye(size), check_finite=False)
+            weights = inverse @ r[:size, size:]
         gains = raw @ inverse @ inverse.T
         residuals = y - functions.T @ weights
 
