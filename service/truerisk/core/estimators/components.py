@@ -29,6 +29,7 @@ HEYWOOD = Incident(
     "that repeat each other."
 )
 _LEAST_UNIQUENESS = 1e-5
+_FEW_COLUMNS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,7 +161,15 @@ def _most_likely(scatter: Scatter, count: int, scale: Array) -> tuple[Array, Arr
         return (logs + np.exp(-logs)) @ varies + (np.log(values) - values + 1).sum(), slope * varies
 
     bounds, options = [(np.log(_LEAST_UNIQUENESS), 0)] * len(scale), {"ftol": 1e-14, "gtol": 1e-7, "maxiter": 1000}
-    found = minimize(deviance, np.full(len(scale), -0.7), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    starts = [np.full(len(scale), -0.7)]
+    if not scatter.of_rows and len(scale) <= _FEW_COLUMNS:
+        # The likelihood can have several peaks. A second search starts from what the other columns leave of each.
+        correlations = scatter.matrix * scale * scale[:, None] + _LEAST_UNIQUENESS * np.eye(len(scale))
+        starts.append(np.clip(-np.log(np.linalg.inv(correlations).diagonal()), *bounds[0]))
+    searches = [
+        minimize(deviance, each, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for each in starts
+    ]
+    found = min(searches, key=lambda search: search.fun)
     return best(found.x)[1], np.exp(found.x), found.status != 1
 
 
