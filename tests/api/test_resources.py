@@ -96,6 +96,12 @@ def test_a_data_set_is_stored_used_and_deleted(api):
     assert api.get(run["links"]["self"]).json() == run
 
 
+def test_a_file_of_megabytes_is_stored_whole(api):
+    dataset = upload(api, b"x,y\n" + b"".join(b"%d.1,%d.2\n" % (x, 2 * x) for x in range(100_000)))
+    run = post(api, on_dataset(dataset))
+    assert (run["result"]["interpolates"], run["result"]["sample"]["n"]) == (True, 100_000)
+
+
 def test_a_data_set_that_an_unfinished_run_needs_cannot_be_deleted(api):
     dataset = upload(api)
     run = post(api, on_dataset(dataset, analysis="bias_variance", replicates=1_000_000), AT_ONCE)

@@ -16,6 +16,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 8
+_BULKY_BYTES = 2**20
 
 
 class Unavailable(Exception):
@@ -89,6 +90,12 @@ def lock(connection: sa.Connection, name: str) -> None:
         )
 
 
+def carried(connection: sa.Connection, size: int) -> None:
+    """Close the connection after this use if so many bytes are bulky, since libpq's buffers never shrink."""
+    if size > _BULKY_BYTES:
+        connection.detach()
+
+
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
@@ -126,6 +133,8 @@ def _postgres_engine(url: str, idle_transaction_seconds: float) -> sa.Engine:
         max_overflow=6,
         pool_timeout=10,
         pool_pre_ping=True,
+        # For the buffers that a rare large result has left behind.
+        pool_recycle=900,
         hide_parameters=True,
     )
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from truerisk.store.database import carried
 from truerisk.store.tables import datasets, new_id, now
 
 
@@ -38,6 +39,7 @@ def add(connection: sa.Connection, workspace: str, name: str | None, summary: st
     created_at = now()
     dataset = StoredDataset(new_id(created_at), name, created_at, summary)
     connection.execute(datasets.insert(), vars(dataset) | {"workspace": workspace, "content": content})
+    carried(connection, len(content))
     return dataset
 
 

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from truerisk import __version__
 from truerisk.core.study import FORMAT_VERSION
 from truerisk.store import datasets
-from truerisk.store.database import lock, upsert
+from truerisk.store.database import carried, lock, upsert
 from truerisk.store.runs import UNEXPIRED, WHOLE, Status, StoredRun, index_tags
 from truerisk.store.tables import now, run_datasets, run_parts, runs
 
@@ -190,7 +190,9 @@ def jobs_done(connection: sa.Connection, run: Unfinished) -> set[int]:
 
 
 def parts(connection: sa.Connection, run: Unfinished) -> list[bytes]:
-    return list(connection.scalars(_parts(run, run_parts.c.content)))
+    contents = list(connection.scalars(_parts(run, run_parts.c.content)))
+    carried(connection, sum(map(len, contents)))
+    return contents
 
 
 def end(connection: sa.Connection, run_id: str, generation: int, ending: Ending) -> bool:
