@@ -4,7 +4,18 @@ import importlib
 import os
 import sys
 
-NAMES = ("sweeps", "validation", "estimators", "growth", "interfaces", "uploads", "classroom", "calibration", "soak")
+NAMES = (
+    "sweeps",
+    "validation",
+    "estimators",
+    "growth",
+    "interfaces",
+    "uploads",
+    "figures",
+    "classroom",
+    "calibration",
+    "soak",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

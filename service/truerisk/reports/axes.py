@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from truerisk.core.analyses.canvas import without_strays
 from truerisk.core.table import Array
 from truerisk.reports.chart import Axis, Tick, numbers
 from truerisk.reports.rounding import plain
@@ -23,14 +24,8 @@ def finite(*parts: Any) -> Array:
 
 
 def bulk(*parts: Any) -> Array:
-    """The same, less any that lie very far from all but the outermost twentieth."""
-    values = finite(*parts)
-    if len(values) < 5:
-        return values
-    trim = max(1, len(values) // 20)
-    low, high = values[trim], values[-1 - trim]
-    reach = 30 * (high - low) or np.inf
-    return values[(values >= low - reach) & (values <= high + reach)]
+    """The same, less any that lie very far from the rest."""
+    return without_strays(finite(*parts))
 
 
 def steps(low: float, high: float, most: int, *, whole: bool = False) -> tuple[float, Array]:

@@ -24,7 +24,7 @@ def printable(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _advance(character: str) -> float:
-    font = get_font(findfont(FontProperties([FAMILY])))
+    font = get_font(findfont(FontProperties(family=FAMILY)))
     if not font.get_char_index(ord(character)):
         return 1.15
     font.set_size(_UNITS, 72)

@@ -35,7 +35,9 @@ def _sweep(run: RunView) -> Iterator[str]:
         return
     title, best = in_a_sentence(metric_title(metric)), run.metrics
     yield f"Of the {len(points):,} values tried, {run.setting()} has the lowest {title}. The numbers below are for it."
-    if run.larger_is is not None:
+    if run.analysis == "unsupervised":
+        yield "More clusters or components nearly always lower this risk, so look for where the curve flattens."
+    elif run.larger_is is not None:
         ordered = sorted(
             range(len(points)), key=lambda at: points[at]["value"], reverse=run.larger_is == "less flexible"
         )

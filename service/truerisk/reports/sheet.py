@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -36,8 +38,14 @@ matplotlib.rcParams.update(
         "text.parse_math": False,
     }
 )
-# In an SVG the viewer's fonts supply the character; in a PNG it is drawn as a box.
-warnings.filterwarnings("ignore", "Glyph .* missing from")
+
+
+@contextmanager
+def _any_characters() -> Iterator[None]:
+    """One that no installed font has is left to the viewer's fonts in an SVG, and is a box in a PNG."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 class Sheet:
@@ -76,6 +84,7 @@ class Sheet:
         look: dict[str, Any] = {"size": size, "family": families(text), "rotation": 90 * upright}
         self._add(Text(x, y, text, color=colour, horizontalalignment=align, rotation_mode="anchor", **look), None)
 
+    @_any_characters()
     def svg(self, title: str, description: str) -> bytes:
         written = io.StringIO()
         FigureCanvasSVG(self._figure).print_svg(written, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
@@ -83,6 +92,7 @@ class Sheet:
         about = f"<title>{escape(printable(title))}</title><desc>{escape(printable(description))}</desc>"
         return f'<svg role="img" {attributes}>{about}{body}'.encode()
 
+    @_any_characters()
     def png(self, title: str, description: str) -> bytes:
         canvas, written = FigureCanvasAgg(self._figure), io.BytesIO()
         canvas.draw()

@@ -21,6 +21,16 @@ MOST_CLASSES = 12
 _POINTS_ALONG = {1: 200, 2: 72}
 
 
+def without_strays(values: Array) -> Array:
+    """Less any that lie very far from all but the outermost twentieth, and would leave no room to see the rest."""
+    if len(values) < 5:
+        return values
+    trim = max(1, len(values) // 20)
+    low, high = np.partition(values, [trim, -1 - trim])[[trim, -1 - trim]]
+    reach = 30 * (high - low) or np.inf
+    return values[(values >= low - reach) & (values <= high + reach)]
+
+
 class Canvas:
     """Spans one feature, or two numeric ones if `planes` allows. A figure is never worth failing a run for."""
 
@@ -39,6 +49,11 @@ class Canvas:
         axes = axes_of(self.setting, count + 1)
         if len(axes) == 2 and any(len(axis) != count + 1 for axis in axes):
             return []
+        if self.setting.population is None:
+            for position, column in enumerate(self.setting.sample().x[0].T):
+                if len(axes[position]) == count + 1 and not self.layout.features[position].levels:
+                    kept = without_strays(column)
+                    axes[position] = np.linspace(kept.min(), kept.max(), count + 1)
         # The middles of the cells, since a formula such as log(x) fails at the very end of its range.
         return [(axis[1:] + axis[:-1]) / 2 if len(axis) == count + 1 else axis[:MOST_ROWS] for axis in axes]
 

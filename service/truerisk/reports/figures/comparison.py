@@ -1,7 +1,7 @@
 """Figures of several runs: their risks, and their differences from the first."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -30,7 +30,8 @@ class Compared:
 
     @cached_property
     def views(self) -> list[RunView]:
-        return [RunView.of(run) for run in self.runs]
+        # Pictures are the bulk of the evidence, and a comparison draws none.
+        return [RunView.of(replace(run, evidence=run.evidence | {"pictures": []})) for run in self.runs]
 
     @cached_property
     def names(self) -> list[str]:

@@ -65,6 +65,13 @@ def upright_rule(at: float, y: Axis, name: str | None = None, colour: str = INK)
     return Series(kind="line", name=name, x=[at, at], y=[y.start, y.end], colour=colour, style="dotted")
 
 
+def off_the_scale(values: Array, axis: Axis, what: str = "values") -> list[str]:
+    beyond = axes.finite(values[abs(axis.share(values) - 0.5) > 0.5 + 1e-9])
+    reach = [f"up to {plain(value, 2)}" for value in beyond[-1:] if value > axis.end]
+    reach += [f"down to {plain(value, 2)}" for value in beyond[:1] if value < axis.start]
+    return [f"Off the scale: {what} {' and '.join(reach)}."] * bool(reach)
+
+
 def caveats(series: Sequence[Series], axis: Axis, interval: str = "±2 standard errors") -> list[str]:
     """What a reader must know of the values along `axis`, which is x for rows and y otherwise."""
     notes, rows = [], any(each.texts for each in series)
@@ -75,10 +82,7 @@ def caveats(series: Sequence[Series], axis: Axis, interval: str = "±2 standard 
         notes.append(f"{'Bands' if banded else 'Lines'}: {interval}.")
     if any((np.isnan(low) & ~np.isnan(value)).any() for value, low, _ in bounded):
         notes.append("± ?: no honest error bar." if rows else "Hollow or without a band: no honest error bar.")
-    if len(beyond := axes.finite(values[abs(axis.share(values) - 0.5) > 0.5 + 1e-9])):
-        reach = [f"up to {plain(beyond[-1], 2)}"] * bool(beyond[-1] > axis.end)
-        reach += [f"down to {plain(beyond[0], 2)}"] * bool(beyond[0] < axis.start)
-        notes.append(f"Off the scale: values {' and '.join(reach)}.")
+    notes += off_the_scale(values, axis)
     if not rows and (missing := int(np.isnan(values).sum())):
         notes.append(f"Infinite or undefined, and not drawn: {missing:,} of {len(values):,} values.")
     return notes

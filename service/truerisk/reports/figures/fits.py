@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from truerisk.core.evidence import Picture
-from truerisk.core.layout import Variable
 from truerisk.core.table import Array
 from truerisk.reports import axes
 from truerisk.reports.chart import BLUE, GREEN, GREY, INK, ORANGE, RED, Axis, Chart, Offer, Series, class_style, joined
 from truerisk.reports.figures.estimates import caveats
-from truerisk.reports.figures.pictures import described, rows_note
+from truerisk.reports.figures.pictures import described, rows_note, strays_note
 from truerisk.reports.figures.planes import offers as over_a_plane
 from truerisk.reports.view import RunView
 
@@ -41,10 +40,13 @@ def _overlaid(run: RunView) -> bool:
     return single and picture is not None and not picture.layout.classes and run.sweep.get("best_by") is not None
 
 
-def feature_axis(feature: Variable, *values: Any) -> Axis:
+def _feature_axis(picture: Picture) -> Axis:
+    """Spans the grid, and the rows that are not far from it."""
+    feature, grid = picture.layout.features[0], picture.axes[0]
     if feature.levels is not None:
         return axes.categories(feature.name, feature.levels)
-    kept = axes.finite(*values)
+    rows = axes.finite(picture.x)
+    kept = axes.finite(grid, rows[abs(rows - grid.mean()) <= np.ptp(grid)])
     return axes.linear(feature.name, kept, margin=0.03, whole=bool((kept % 1 == 0).all()))
 
 
@@ -96,17 +98,11 @@ def _regression(run: RunView, picture: Picture) -> Chart:
         fits = [fit for each, colour in coloured for fit in _fits(each, 0, colour, run.setting(each.point))]
         title = run.captioned("Fits to one sample")
     rows = [] if picture.x is None or picture.y is None else [sample_of(picture, picture.y)]
-    truth, feature = _truth(picture, 0), picture.layout.features[0]
-    x = feature_axis(feature, picture.axes[0], *(each.x for each in rows))
-    if rows and not truth and picture.fitted is not None and len(near := axes.bulk(rows[0].x)) < len(rows[0].x):
-        # A far row stretches the grid until it misses the others, so the fit is traced through the rows instead.
-        order, x = np.argsort(rows[0].x), feature_axis(feature, near)
-        fits = [Series(kind="line", name="Fit", x=rows[0].x[order], y=picture.fitted[order], colour=BLUE)]
-        title = run.titled(_subject(picture), picture.point)
+    truth, x = _truth(picture, 0), _feature_axis(picture)
     data = axes.finite(*(axes.bulk(each.y) for each in [*rows, *truth]))
     y = axes.around(picture.layout.response, data, axes.finite(*(each.y for each in fits)))
     series = [*rows, *fits, *truth] if picture.finite or (fits and fits[0].style == "faint") else [*rows, *truth, *fits]
-    notes = [*caveats(rows, y), *rows_note(run, picture)]
+    notes = [*caveats(rows, y), *strays_note(picture, x), *rows_note(run, picture)]
     return Chart(title=title, alt=described(title, series, y.label, x.label), x=x, y=y, series=series, notes=notes)
 
 
@@ -126,11 +122,18 @@ def _probabilities(run: RunView, picture: Picture) -> Chart:
             series += _truth(picture, index, colour, name if picture.fits is None else None)
         if picture.fits is not None and picture.truth is not None:
             notes.append(f"{'Plus signs' if picture.finite else 'Dashed'}: the true probabilities.")
-    x = feature_axis(picture.layout.features[0], *(each.x for each in series), picture.axes[0])
+    x = _feature_axis(picture)
     y = axes.around(label, np.array([0.0, 1.0]), axes.finite(*(each.y for each in series)))
     half = [Series(kind="line", x=[x.start, x.end], y=[0.5, 0.5], colour=GREY, style="dotted")] * (len(classes) == 2)
     title = run.titled("Class probabilities", picture.point)
-    return Chart(title=title, alt=described(title, series, label, x.label), x=x, y=y, series=half + series, notes=notes)
+    return Chart(
+        title=title,
+        alt=described(title, series, label, x.label),
+        x=x,
+        y=y,
+        series=half + series,
+        notes=notes + strays_note(picture, x),
+    )
 
 
 def _against_response(run: RunView, picture: Picture) -> Chart:

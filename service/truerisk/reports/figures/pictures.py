@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from truerisk.core.evidence import Picture
-from truerisk.reports.chart import Series, class_style
+from truerisk.reports.chart import Axis, Series, class_style
+from truerisk.reports.figures.estimates import off_the_scale
 from truerisk.reports.view import RunView
 
 
@@ -21,6 +22,14 @@ def rows_note(run: RunView, picture: Picture, shown: int | None = None) -> list[
     shown = shown or (0 if picture.y is None else len(picture.y))
     n = point.get("sample", {}).get("n", 0)
     return [f"{shown:,} of the {n:,} rows are drawn."] if 0 < shown < n else []
+
+
+def strays_note(picture: Picture, *along: Axis) -> list[str]:
+    """For each feature, how far its rows reach beyond its axis."""
+    columns = () if picture.x is None else picture.x.T
+    return [
+        note for column, axis in zip(columns, along, strict=False) for note in off_the_scale(column, axis, axis.label)
+    ]
 
 
 def described(title: str, series: Sequence[Series], y: str, x: str) -> str:

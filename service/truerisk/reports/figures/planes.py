@@ -11,7 +11,7 @@ from truerisk.core.evidence import Picture
 from truerisk.core.table import Array
 from truerisk.reports import axes
 from truerisk.reports.chart import BLUE, INK, Axis, Chart, Offer, Series, Shade, class_style, joined, tint
-from truerisk.reports.figures.pictures import by_class, described, rows_note
+from truerisk.reports.figures.pictures import by_class, described, rows_note, strays_note
 from truerisk.reports.view import RunView
 
 
@@ -26,8 +26,9 @@ def offers(run: RunView, picture: Picture, suffix: str) -> Iterator[Offer]:
 
 
 def _axes(picture: Picture) -> list[Axis]:
+    """The margin takes in the outermost rows, which lie half a cell beyond the grid."""
     return [
-        axes.linear(feature.name, values, margin=0)
+        axes.linear(feature.name, values, margin=0.015)
         for feature, values in zip(picture.layout.features, picture.axes, strict=True)
     ]
 
@@ -80,6 +81,7 @@ def _boundary(run: RunView, picture: Picture) -> Chart:
             Series(kind="line", name="Bayes boundary", colour=colour, style="dashed", **_borders(picture, truth))
         )
     x_axis, y_axis = _axes(picture)
+    notes += strays_note(picture, x_axis, y_axis)
     if picture.x is not None and picture.y is not None:
         series += by_class(picture.x[:, 0], picture.x[:, 1], picture.y, classes)
     subject = "Decision boundary" if fits is not None else "The Bayes classifier" if lines else "The sample by class"
@@ -111,7 +113,7 @@ def _surface(run: RunView, picture: Picture, *, of_truth: bool) -> Chart:
         series.append(Series(kind="points", name="Sample", x=picture.x[:, 0], y=picture.x[:, 1]))
     subject = f"{'True mean' if of_truth else 'Fitted value'} of {picture.layout.response}"
     title, (x, y) = subject if of_truth else run.titled(subject, picture.point), _axes(picture)
-    notes = [] if of_truth else rows_note(run, picture)
+    notes = [] if of_truth else rows_note(run, picture) + strays_note(picture, x, y)
     if (heights < edges[0]).any() or (heights > edges[-1]).any():
         notes.append("The lightest and darkest shades also stand for values beyond the scale.")
     alt = f"{title}, as shades over {x.label} and {y.label}: darker is higher."

@@ -22,7 +22,7 @@ from truerisk.reports.chart import (
     joined,
 )
 from truerisk.reports.figures.estimates import upright_rule
-from truerisk.reports.figures.pictures import by_class, described, rows_note
+from truerisk.reports.figures.pictures import by_class, described, rows_note, strays_note
 from truerisk.reports.rounding import plain
 from truerisk.reports.view import RunView
 
@@ -74,7 +74,7 @@ def _rows(run: RunView, picture: Picture) -> Chart:
         across, up = (more["mean"] + reach * np.array([[-1], [1]]) * direction).T
         look = {"colour": RED} if number == 1 else {"colour": INK, "style": "dashed"}
         series.append(Series(kind="line", name=f"Component {number}", x=across, y=up, **look))
-    notes = rows_note(run, picture, len(picture.x))
+    notes = rows_note(run, picture, len(picture.x)) + strays_note(picture, x, y)
     if picture.fitted is not None and len(run.result["columns"]) > 2:
         notes.append("The rows are seen along their first two principal components.")
     title = run.titled("The rows and their components" if picture.fitted is None else "Clusters")
