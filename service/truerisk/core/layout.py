@@ -79,6 +79,11 @@ class Layout:
         return (values[..., None] == np.arange(self.outputs)).astype(float)
 
 
+def by_columns(*shape: int) -> Array:
+    """An empty `[..., row, column]` with each column in one piece: numpy is slow along a short contiguous axis."""
+    return np.empty((*shape[:-2], shape[-1], shape[-2])).mT
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Features `x` `[replicate, row, feature]` and responses `y` `[replicate, row, output]`, one-hot for classes.
@@ -96,7 +101,7 @@ class Sample:
     def take(self, rows: Any) -> "Sample":
         """Rows of the first replicate: indices `[row]` give one sample, `[replicate, row]` a batch of them."""
         rows = np.atleast_2d(rows)
-        return Sample(self.x[0][rows], self.y[0][rows])
+        return Sample(self.x[0].T.take(rows, axis=1).transpose(1, 2, 0), self.y[0].take(rows, axis=0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truerisk.core.errors import Refusal, listing, under
-from truerisk.core.layout import RESPONSE, Layout, Sample, Task, Variable
+from truerisk.core.layout import RESPONSE, Layout, Sample, Task, Variable, by_columns
 from truerisk.core.populations.threshold import FractionOfMedian, Threshold
 from truerisk.core.rows import as_category, as_response, recoded
 from truerisk.core.samples import GivenSample, RowsSample
@@ -39,7 +39,7 @@ class Selection:
     table: Table
 
     def encode(self, layout: Layout) -> Observations:
-        x = np.empty((1, len(self.numbers), len(layout.features)))
+        x = by_columns(1, len(self.numbers), len(layout.features))
         with under(self.pointer):
             for position, (column, variable) in enumerate(zip(self.features, layout.features, strict=True)):
                 x[0, :, position] = recoded(column, variable.levels)

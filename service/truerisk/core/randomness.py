@@ -1,8 +1,9 @@
 """Every random number of a run, addressed by the seed, its purpose and a replicate's or group's number."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from truerisk.core.table import Array
 # The odd integer nearest 2^128 over the golden ratio: multiples of it spread evenly over the generator's period.
 _JUMP = 0x9E3779B97F4A7C15F39CC0605CEDC835
 _EDGE = 2.0**-53
+_CELLS_AT_ONCE = 1 << 16
 
 
 class Stream(IntEnum):
@@ -42,6 +44,20 @@ def generator(seed: int, stream: Stream, number: int = 0) -> np.random.Generator
     return next(generators(seed, stream, [number]))
 
 
+def uniforms(seed: int, stream: Stream, numbers: Sequence[int], n: int, width: int) -> Iterator[tuple[Any, Array]]:
+    """`[number, row, width]` uniforms in pieces that stay in cache, each with its place. A larger n extends them."""
+    step, rngs = max(1, _CELLS_AT_ONCE // width), generators(seed, stream, numbers)
+    together = max(1, step // n)
+    for first in range(0, len(numbers), together):
+        count, rng = min(together, len(numbers) - first), None
+        for start in range(0, n, step):
+            piece = np.empty((count, min(step, n - start), width))
+            for rows in piece:
+                rng = rng if start and rng else next(rngs)
+                rng.random(out=rows)
+            yield (slice(first, first + count), slice(start, start + step)), inside(piece)
+
+
 def inside(u: Array) -> Array:
     """Uniforms moved off 0 and 1, where quantiles are infinite, in place."""
     return np.clip(u, _EDGE, 1 - _EDGE, out=u)
@@ -53,18 +69,28 @@ def scrambled_sobol(rng: np.random.Generator, points: int, dimension: int) -> Ar
     Each binary digit is flipped by a coin that depends on the digits before it. Errors under this scramble are
     close to normal, which an error bar from 20 scrambles needs; under scipy's linear scramble they are heavy-tailed.
     """
-    coins = rng.integers(0, 2, (points, dimension), dtype=np.int32)
-    cells = np.zeros((1, dimension), dtype=np.int32)
-    while (count := len(cells)) < points:
-        lower = 2 * cells + coins[count : 2 * count]
-        cells = np.stack([lower, lower ^ 1], axis=1).reshape(2 * count, dimension)
-    return (cells.ravel()[_sobol_cells(points, dimension)] + rng.random((points, dimension))) / points
+    coins = np.unpackbits(rng.bit_generator.random_raw(-(-points * dimension // 64)).view(np.uint8))
+    # Indexed by the digits so far, last digit first, so that each new digit appends a second half.
+    cells, count = np.zeros((points, dimension), dtype=np.int32), 1
+    while count < points:
+        cells[:count] *= 2
+        cells[:count] += coins[count * dimension : 2 * count * dimension].reshape(count, dimension)
+        np.bitwise_xor(cells[:count], 1, out=cells[count : 2 * count])
+        count *= 2
+    u = rng.random((dimension, points))
+    u += cells.take(_sobol_cells(points, dimension))
+    u /= points
+    return u.T
 
 
 @lru_cache(maxsize=16)
 def _sobol_cells(points: int, dimension: int) -> NDArray[np.intp]:
-    """Where the unscrambled points lie, as flat indices into a `[cell, dimension]` array."""
+    """Where the unscrambled points lie, `[dimension, point]`, as flat indices into `scrambled_sobol`'s cells."""
     from scipy.stats import qmc  # Slow to import, and the API process does not need it.
 
-    cells = (qmc.Sobol(dimension, scramble=False).random(points) * points).astype(np.intp)
-    return cells * dimension + np.arange(dimension)
+    cells, digits = (
+        (qmc.Sobol(dimension, scramble=False).random(points) * points).astype(np.intp),
+        points.bit_length() - 1,
+    )
+    backwards = np.arange(points).reshape([2] * digits).T.ravel()
+    return np.ascontiguousarray((backwards[cells] * dimension + np.arange(dimension)).T)

@@ -21,7 +21,7 @@ def _dealing_order(sample: Sample, layout: Layout, seed: int) -> Indices:
 
 def folds_of(sample: Sample, layout: Layout, seed: int, count: int) -> Indices:
     """Each row's fold. The first `n % count` folds have one row more than the rest."""
-    folds = np.empty(sample.n, dtype=np.intp)
+    folds = np.empty(sample.n, dtype=np.min_scalar_type(count))
     folds[_dealing_order(sample, layout, seed)] = np.arange(sample.n) % count
     return folds
 

@@ -73,6 +73,7 @@ class CrossValidationStage(Stage):
         self.learner = setting.learner(n - math.ceil(n / self.folds), "a fold's training part")
         at = locate(request.at, setting, request.sweep_length)
         self.whole = OneFit(setting, setting.learner(), self.loss, at, request.integration_points)
+        self._fold_of: Indices | None = None
         self._shortcut = self.folds == n and self.learner.estimator.leaves_one_out
         folding = self.learner.seconds(2 * n) if self._shortcut else self.folds * self.learner.seconds(n / self.folds)
         self._fold_blocks = 0 if self._shortcut else min(self.folds, _MOST_BLOCKS, math.ceil(folding / _BLOCK_SECONDS))
@@ -107,11 +108,14 @@ class CrossValidationStage(Stage):
     def _refit(self, sample: Sample, folds: Indices, partial: _Partial) -> None:
         """Folds of one size are fitted together, as replicates are."""
         n, setting = sample.n, self.setting
-        fold_of = np.arange(n) if self.folds == n else folds_of(sample, setting.layout, setting.seed, self.folds)
+        if self._fold_of is None:
+            self._fold_of = (
+                np.arange(n) if self.folds == n else folds_of(sample, setting.layout, setting.seed, self.folds)
+            )
         for alike in (folds[folds < n % self.folds], folds[folds >= n % self.folds]):
             for batch in self.learner.batches(alike.tolist()):
-                held = fold_of == np.array(batch)[:, None]
-                training, testing = (np.nonzero(each)[1].reshape(len(batch), -1) for each in (~held, held))
+                held = self._fold_of == np.array(batch)[:, None]
+                training, testing = (np.array([*map(np.flatnonzero, each)]) for each in (~held, held))
                 trained = self.learner.fit(sample.take(training), [1 + fold for fold in batch])
                 test = sample.take(testing)
                 for rows, predictions in trained.chunks(test.x):

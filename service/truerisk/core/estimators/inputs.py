@@ -9,7 +9,7 @@ import numpy as np
 from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal, under
 from truerisk.core.formula import evaluate, expression
-from truerisk.core.layout import Layout
+from truerisk.core.layout import Layout, by_columns
 from truerisk.core.table import Array
 
 
@@ -87,7 +87,7 @@ class Inputs:
         """Features `[..., feature]` as columns `[..., column]`."""
         if self._is_identity:
             return x
-        columns = np.empty((*x.shape[:-1], self.width))
+        columns = by_columns(*x.shape[:-1], self.width)
         for index, term in enumerate(self.terms):
             if term.position is None:
                 with under(f"/features/{index}"):

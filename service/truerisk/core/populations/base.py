@@ -11,12 +11,11 @@ from pydantic import Field
 from truerisk.core.definition import Definition, text
 from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal
-from truerisk.core.layout import Layout, Sample, Truth
+from truerisk.core.layout import Layout, Sample, Truth, by_columns
 from truerisk.core.limits import WorkLimits
-from truerisk.core.randomness import Stream, generator, generators, inside
+from truerisk.core.randomness import Stream, generator, inside, uniforms
 from truerisk.core.table import Array
 
-_CELLS_AT_ONCE = 1 << 18
 _PROBE_POINTS = 256
 
 
@@ -117,20 +116,11 @@ class BasePopulation(Definition):
         A row takes its uniforms one after another, the response's last. So a larger n extends a sample, and
         the noise has no effect on the features.
         """
-        count, width = len(replicates), self.dimension + 1
-        u = np.empty((count, n, width))
-        for rng, uniforms in zip(generators(seed, stream, replicates), u, strict=True):
-            rng.random(out=uniforms)
-        # Features overwrite their own uniforms where they fit, which halves the memory of a large sample.
-        shape = (count, n, len(self.layout.features))
-        features = u[..., :-1] if shape[-1] == self.dimension else np.empty(shape)
-        y = np.empty((count, n, self.layout.outputs))
-        step = max(1, _CELLS_AT_ONCE // (count * width))
-        for start in range(0, n, step):
-            rows = slice(start, start + step)
-            block = inside(u[:, rows])
-            features[:, rows] = self.locate(block[..., :-1]) if x is None else x[rows]
-            y[:, rows] = self.respond(features[:, rows], block[..., -1])
+        features = by_columns(len(replicates), n, len(self.layout.features))
+        y = np.empty((len(replicates), n, self.layout.outputs))
+        for place, u in uniforms(seed, stream, replicates, n, self.dimension + 1):
+            features[place] = self.locate(np.ascontiguousarray(u[..., :-1].mT).mT) if x is None else x[place[1]]
+            y[place] = self.respond(features[place], u[..., -1])
         return Sample(features, y)
 
 
