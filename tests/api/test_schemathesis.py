@@ -13,7 +13,6 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from benchmarks.server import running
 from tests.api.routes import DOCUMENTED, ROUTES
 from tests.workloads import AT_ONCE, ENDLESS, FAILING, TINY, post, upload
 from truerisk.core.catalogue import EXAMPLES
@@ -36,9 +35,9 @@ SEARCH = settings(
 
 
 @pytest.fixture(scope="module")
-def service(postgres):
+def service(keyed_on_postgres):
     """On Postgres, which is the stricter about what it stores."""
-    with running(postgres.create_database(), workers=1, drain_seconds=0) as server, server.client("a") as client:
+    with keyed_on_postgres.client("generated") as client:
         yield client, schemathesis.openapi.from_dict(client.get("/openapi.json").json())
 
 

@@ -14,7 +14,7 @@ def test_everything_in_a_dump_is_served(create_database, path):
     dump, url = json.loads(path.read_text()), create_database()
     dumps.load(dump, url)
     rows = dump["tables"]
-    with running(url, workers=1) as server, server.client() as client:
+    with running(url, workers=1, take_jobs=False) as server, server.client() as client:
 
         def get(path, **parameters):
             answer = client.get(path, params=parameters)
