@@ -56,6 +56,14 @@ def test_a_diagnosis_is_made_only_where_it_holds(estimator, claims):
     assert {claim for claim in every if claim in text} == claims
 
 
+def test_inference_names_only_what_stands_out():
+    def text(mean):
+        return said(body({"kind": "linear"}, "inference", population=SINE | {"mean": mean}))
+
+    assert "the intercept aside: x (1 of 1)" in text("9*x") and "Shuffling x" in text("9*x")
+    assert "Shuffling" not in text("0")
+
+
 def test_a_sweep_is_read_in_the_direction_of_flexibility():
     text = said(body({"kind": "knn"}, sweep={"parameter": "k", "values": [100, 10, 1]}))
     assert "k = 10 has the lowest true risk" in text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from truerisk.reports.figures.comparison import Compared
-from truerisk.reports.rounding import plain, with_error, written
+from truerisk.reports.rounding import plain, supported, with_error, written
 from truerisk.reports.tables import TableName, entries, tables_of
 from truerisk.reports.view import RunView, metric_title
 
@@ -60,7 +60,7 @@ def _cells(entry: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         if key == "estimate" and entry.get("std_error") is not None:
             yield "estimate ± std. error", with_error(value, entry["std_error"])
         elif key == "interval":
-            yield "95% interval", " to ".join(map(plain, value))
+            yield "95% interval", " to ".join(supported(end, entry["std_error"]) for end in value)
         elif key == "conditions":
             yield key, " and ".join(map(brief, value)) or "always"
         elif isinstance(value, dict) and not isinstance(value.get("method"), str):
@@ -96,7 +96,7 @@ def asked(request: Mapping[str, Any]) -> dict[str, list[str]]:
         if isinstance(value, dict) and value:
             keys = sorted(value, key=lambda key: key not in ("description", "kind"))
             kept = (key for key in keys if value[key] != {} and (field, key) != ("estimator", swept))
-            found[field] = [f"{key}: {brief(value[key])}" for key in kept]
+            found[field] = [f"{key}: {_nested(value[key])}" for key in kept]
         elif value != {}:
             found[field] = [brief(value)]
     return found

@@ -33,6 +33,13 @@ def dots(series: Series, count: int) -> dict[str, Any]:
     return look | {"markeredgecolor": "white", "markeredgewidth": 0.5, "alpha": 0.65 if series.style == "faint" else 1}
 
 
+def _outline(x: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Around a band. Points within half a point of each other are merged, to their widest extent."""
+    starts = np.flatnonzero(np.diff(np.floor(2 * x), prepend=np.inf))
+    x, low, high = x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+    return np.append(x, x[::-1]), np.append(low, high[::-1])
+
+
 class Plot:
     """The part of a sheet that the axes span."""
 
@@ -86,9 +93,9 @@ class Plot:
         known = np.flatnonzero(~np.isnan(x + low + high))
         runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
         if (high[known] - low[known] > 1).any():
-            outline = joined(np.append(x[run], x[run[::-1]]) for run in runs)
-            heights = joined(np.append(low[run], high[run[::-1]]) for run in runs)
-            self.sheet.fill(outline, heights, series.colour, self.frame, alpha=0.2)
+            outlines = [_outline(x[run], low[run], high[run]) for run in runs]
+            across, up = (joined(each) for each in zip(*outlines, strict=True))
+            self.sheet.fill(across, up, series.colour, self.frame, alpha=0.2)
             alone = [run[0] for run in runs if len(run) == 1]
             self._whiskers(x[alone], x[alone], low[alone], high[alone], series.colour)
 

@@ -32,6 +32,13 @@ def with_error(value: float | None, std_error: float | None) -> str:
     return "({:.{places}f} ± {:.{places}f})e{}".format(*scaled, power, places=power - place)
 
 
+def supported(value: float | None, std_error: float | None) -> str:
+    """A value alone, to the place of its error's second digit."""
+    if not value or not std_error:
+        return plain(value)
+    return plain(value, min(max(_power(abs(value)) - _power(std_error) + 2, 1), _MOST_DIGITS))
+
+
 def written(estimate: Mapping[str, Any]) -> str:
     return with_error(estimate["value"], estimate["std_error"])
 

@@ -137,17 +137,20 @@ def _interpolation(run: RunView) -> Iterator[str]:
 
 def _inference(run: RunView) -> Iterator[str]:
     if (share := run.metrics.get("r_squared")) and share["value"] is not None:
-        yield f"On its training rows the fit has an R² of {plain(share['value'], 3)}."
+        kind = "an R²" if run.request["loss"] == "squared" else "a pseudo-R²"
+        yield f"On its training rows the fit has {kind} of {plain(share['value'], 3)}."
     tested = [
         each for each in run.result.get("coefficients") or () if each.get("interval") and each["name"] != "intercept"
     ]
     if tested:
         clear = [each["name"] for each in tested if None not in each["interval"] and math.prod(each["interval"]) > 0]
-        named = f": {_named(list(dict.fromkeys(clear)))}" if clear else ""
-        yield f"The intercept aside, {len(clear):,} of {len(tested):,} coefficients' 95% intervals leave out 0{named}."
-        yield "Each holds the other features fixed, assumes that the model is right, and shows association, not cause."
+        named = f"{_named(list(dict.fromkeys(clear)))} ({len(clear):,} of {len(tested):,})" if clear else "none"
+        yield f"Coefficients whose 95% interval leaves out 0, the intercept aside: {named}."
+        yield "A coefficient holds the other features fixed, and shows association, not cause."
     known = [each for each in run.result.get("importance") or () if each["increase"]["value"] is not None]
-    if known and (most := max(known, key=lambda each: each["increase"]["value"]))["increase"]["value"] > 0:
+    most = max(known, key=lambda each: each["increase"]["value"], default=None)
+    negligible = {"value": 1e-9 * (run.metrics["empirical_risk"]["value"] or 0), "std_error": 0}
+    if most and exceeds(most["increase"], negligible):
         yield f"Shuffling {most['name']} raises the risk the most, by {written(most['increase'])}."
 
 
