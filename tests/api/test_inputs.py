@@ -67,10 +67,16 @@ def test_an_oversized_body_is_a_413(client, chunked):
 
 
 @pytest.mark.parametrize(
-    "query", ["limit=0", "limit=x", "cursor=x", "status=done", "tag=x", "color=red", "analysis=%00"]
+    "query", ["limit=0", "limit=x", "cursor=x", "status=done", "tag=x", "color=red", "analysis=%00", "estimator=knnn"]
 )
 def test_a_bad_query_parameter_is_named(client, query):
     assert pointers(client.get(f"/v1/runs?{query}")) == [f"/{query.partition('=')[0]}"]
+
+
+def test_usual_mistakes_are_told_what_would_work(client):
+    assert_problem(client.get("/v1/runs?tag=homework"), 422, "key:value")
+    assert_problem(client.post("/v1/runs/", json=TINY), 404, "slash")
+    assert_problem(client.post("/v1/runs", json=TINY | {"estimator": "linear"}), 422, '{"kind": "linear"}')
 
 
 def test_wrong_routes_and_methods_are_problems_too(api):

@@ -61,6 +61,8 @@ def create_app(settings: Settings, trusted_workspace: str | None = None) -> Fast
         version=__version__,
         description=_DESCRIPTION,
         redoc_url=None,
+        # curl shows nothing for a redirect, where a 404 can say what is wrong.
+        redirect_slashes=False,
         lifespan=lifespan,
         dependencies=[Depends(check_parameters)],
         generate_unique_id_function=lambda route: route.name,

@@ -5,16 +5,26 @@ import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, get_args
 
 from truerisk.api.access import Caller
 from truerisk.core.catalogue import ESTIMATORS, POPULATIONS
 from truerisk.core.errors import Fault, Refusal
+from truerisk.core.estimators import AnyEstimator
+from truerisk.core.populations import Population
 from truerisk.store import definitions
 from truerisk.store.definitions import Role
 
+
+def tags_of(union: Any) -> list[str]:
+    """The values that tell the members of a tagged union apart."""
+    members, field = get_args(union)[:2]
+    return [get_args(member.model_fields[field.discriminator].annotation)[0] for member in get_args(members)]
+
+
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 BUILT_IN: Mapping[Role, Mapping[str, Any]] = {"population": POPULATIONS, "estimator": ESTIMATORS}
+KINDS: Mapping[Role, list[str]] = {"population": tags_of(Population), "estimator": tags_of(AnyEstimator)}
 
 
 async def look_up(caller: Caller, role: Role, name: str) -> Any | None:
@@ -25,6 +35,8 @@ async def look_up(caller: Caller, role: Role, name: str) -> Any | None:
 
 
 async def not_found(caller: Caller, role: Role, name: str) -> str:
+    if name in KINDS[role]:
+        return f'there is no {role} named {name!r}; for that kind, write {{"kind": "{name}"}} with its fields'
     known = [*BUILT_IN[role], *await caller.read(definitions.names, role)]
     hint = "".join(f" (did you mean {close!r}?)" for close in get_close_matches(name[:100], known, n=1))
     return (

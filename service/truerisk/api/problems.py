@@ -19,6 +19,11 @@ from truerisk.workers.pool import ProcessDied
 MEDIA_TYPE = "application/problem+json"
 
 _MOST_FAULTS = 50
+_PATTERNS_IN_WORDS = {
+    "tag": "key:value, such as course:stat-101",
+    "cursor": "the previous page's next_cursor",
+    "name": "up to 100 letters, digits, `_`, `.` and `-`, starting with a letter or a digit",
+}
 
 logger = logging.getLogger(__name__)
 
@@ -75,6 +80,12 @@ def _refuse(faults: Sequence[Fault]) -> Response:
     return respond(422, f"{detail} (and {more} more)" if more else detail, faults=faults[:_MOST_FAULTS])
 
 
+def _parameter_fault(error: Mapping[str, Any]) -> Fault:
+    place, name = error["loc"][:2]
+    expected = _PATTERNS_IN_WORDS.get(name) if error["type"] == "string_pattern_mismatch" else None
+    return Fault(pointer_to(name), f"{place} parameter: {f'it should be {expected}' if expected else error['msg']}")
+
+
 def _allowed_methods(request: Request) -> list[str]:
     """Starlette's own list holds only the methods of the first route with this path."""
     return [
@@ -89,7 +100,11 @@ def install(app: FastAPI) -> None:
     async def problem(request: Request, error: HTTPException) -> Response:
         detail, headers = error.detail, error.headers
         if not isinstance(error, Problem) and error.status_code == 404:
-            detail = "There is no such route. /docs lists them."
+            detail = (
+                "There is no such route. /docs lists them"
+                + "; none ends in a slash" * request.scope["path"].endswith("/")
+                + "."
+            )
         elif error.status_code == 405:
             headers = {"Allow": ", ".join(_allowed_methods(request))}
             detail = f"This route does not take {request.method}; it takes {headers['Allow']}."
@@ -101,12 +116,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def bad_parameter(request: Request, error: RequestValidationError) -> Response:
-        return _refuse(
-            [
-                Fault(pointer_to(*fault["loc"][1:2]), f"{fault['loc'][0]} parameter: {fault['msg']}")
-                for fault in error.errors()
-            ]
-        )
+        return _refuse(list(map(_parameter_fault, error.errors())))
 
     @app.exception_handler(ClientDisconnect)
     async def abandoned(request: Request, error: ClientDisconnect) -> Response:

@@ -33,6 +33,7 @@ from truerisk.store.tables import digest, new_id, now
 DEFAULT_WAIT_SECONDS = 5
 
 _DELETIONS_PER_TRANSACTION = 1_000
+_ANALYSES = names.tags_of(RunRequest)
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
@@ -146,8 +147,8 @@ async def _submit(caller: Caller, ticket: Ticket, body: Any, wait: float) -> Sto
 
 async def run_filter(
     status: Annotated[list[Status] | None, Query(description="Only this status; repeat it to allow several.")] = None,
-    analysis: Annotated[str | None, Query(min_length=1, description="Only this analysis.")] = None,
-    estimator: Annotated[str | None, Query(min_length=1, description="Only this kind of estimator.")] = None,
+    analysis: Annotated[str | None, Query(description="Only this analysis.")] = None,
+    estimator: Annotated[str | None, Query(description="Only this kind of estimator.")] = None,
     tag: Annotated[
         list[Annotated[str, Field(pattern=":")]] | None,
         Query(max_length=20, description="Only runs tagged `key:value`; repeat it to require several."),
@@ -155,6 +156,9 @@ async def run_filter(
     created_after: Annotated[datetime | None, Query(description="Only later runs. UTC unless a zone is given.")] = None,
     created_before: Annotated[datetime | None, Query(description="Only earlier runs.")] = None,
 ) -> RunFilter:
+    for name, given, known in (("analysis", analysis, _ANALYSES), ("estimator", estimator, names.KINDS["estimator"])):
+        if given is not None and given not in known:
+            raise Refusal(pointer_to(name), f"query parameter: it should be one of {', '.join(known)}")
     after, before = (at and at.replace(tzinfo=at.tzinfo or UTC) for at in (created_after, created_before))
     return RunFilter(tuple(status or ()), analysis, estimator, tuple(tag or ()), after, before)
 

@@ -10,6 +10,7 @@ import numpy as np
 from truerisk.core.errors import Fault, Refusal
 from truerisk.core.table import Array, Column
 from truerisk.datasets.categories import read_category
+from truerisk.datasets.codes import suspicions
 from truerisk.datasets.delimited import read_delimited
 from truerisk.datasets.grid import Cells, Grid, listed, quoted, tidy
 from truerisk.datasets.layout import data_rows, ends_in_sums, has_total_label, summarises
@@ -149,6 +150,8 @@ def _typed(grid: Grid, options: UploadOptions, limits: UploadLimits) -> tuple[Up
                 column = Column(source.name, values, None, is_empty)
                 notes += [f"Column {quoted(source.name)} has no values."] if is_empty else []
                 notes += [_unit_note(source.name, reading.unit)] if reading.unit else []
+                if source.type is None and not source.is_row_names:
+                    notes += suspicions(source.name, source.cells.text, values)
             else:
                 verbatim = source.type == "verbatim"
                 column, more = read_category(source.name, source.cells.text, source.missing, verbatim, limits)

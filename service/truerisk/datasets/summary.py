@@ -31,7 +31,7 @@ class TableSummary(BaseModel):
     rows: int = Field(description="Rows of data.")
     columns: list[ColumnSummary] = Field(description="The columns, in the file's order.")
     preview: list[dict[str, float | str | None]] = Field(description="The first rows; a missing value is null.")
-    notes: list[str] = Field(description="What was left out, merged or renamed.")
+    notes: list[str] = Field(description="What was left out, merged or renamed, and numbers that look like codes.")
 
 
 def describe(table: UploadedTable) -> TableSummary:
