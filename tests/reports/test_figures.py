@@ -207,6 +207,23 @@ def test_a_comparison_shows_the_paired_differences():
     assert chart.series[-1].low.tolist() == [difference["value"] - 2 * difference["std_error"]]
 
 
+def test_large_ticks_are_short_and_alike():
+    assert [tick.label for tick in axes.of_sizes("", [1.6e9]).ticks] == ["0", "5e8", "1e9", "1.5e9"]
+
+
+def test_classes_are_named_once_and_cross_validation_shows_its_held_out_rows():
+    rows = [{"x": at, "y": "ab"[at % 2]} for at in range(20)]
+    odds = chart_of(
+        finish({"analysis": "inference", "estimator": {"kind": "logistic"}, "sample": {"rows": rows}}), "coefficients"
+    )
+    assert (odds.x.label, [tick.label for tick in odds.y.ticks]) == ("Coefficient for b vs a", ["x"])
+    run = finish(
+        {"analysis": "cross_validation", "estimator": {"kind": "knn", "k": 1}, "sample": {"rows": rows}, "folds": "loo"}
+    )
+    matrix = chart_of(run, "confusion")
+    assert "held-out" in matrix.title and matrix.series[-1].texts == ["0", "10", "10", "0"]
+
+
 def test_any_axis_spans_its_values_with_distinct_ticks():
     rng = np.random.default_rng(0)
     for _ in range(2000):

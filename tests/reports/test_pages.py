@@ -71,6 +71,19 @@ def test_a_sweep_is_read_in_the_direction_of_flexibility():
     assert "most flexible value tried" in said(body({"kind": "knn"}, sweep={"parameter": "k", "values": [100, 50]}))
 
 
+def test_a_sweep_over_fixed_predictors_names_its_wildest():
+    wild = {"kind": "formula", "formula": "M*x*(x-1)", "parameters": {"M": 0}}
+    sample, sweep = {"rows": [{"x": 0, "y": 0}, {"x": 1, "y": 0}]}, {"parameter": "M", "values": [0, 6]}
+    text = said(body(wild, "risk", population=SINE | {"mean": "0", "noise": None}, sample=sample, sweep=sweep))
+    assert "At M = 6 the true risk rises to 1.2, with a training risk of 0." in text
+
+
+def test_rows_that_were_left_out_are_mentioned_once():
+    rows = [{"x": x, "y": 1} for x in (0, 1, 2, None)]
+    run = finish({"analysis": "risk", "estimator": {"kind": "linear"}, "sample": {"rows": rows}})
+    assert Page(pages.run_page(run, SERVICE)).text.count("left out") == 1
+
+
 def test_a_difference_is_called_real_only_beyond_its_error():
     def verdict(first, second):
         [sentence] = about_comparison(Compared([finish(first, run_id="a"), finish(second, run_id="b")]))

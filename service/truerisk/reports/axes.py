@@ -45,16 +45,18 @@ def linear(label: str, values: Any, *, margin: float = _MARGIN, whole: bool = Fa
         low, high = low - half, high + half
     low, high = low - margin * (high - low), high + margin * (high - low)
     step, places = steps(low, high, ticks, whole=whole)
-    if (digits := math.floor(math.log10(max(abs(low), abs(high)))) - math.floor(math.log10(step)) + 1) > 6:
-        places = places[::2]
-    marks = [Tick(at=at, label=_tick(at, step, digits)) for at in places.tolist()]
+    power, last = math.floor(math.log10(max(abs(low), abs(high)))), math.floor(math.log10(step))
+    places = places[::2] if power - last > 5 else places
+    marks = [Tick(at=at, label=_tick(at, power, last)) for at in places.tolist()]
     return Axis(label=label, scale="linear", start=low, end=high, ticks=marks)
 
 
-def _tick(at: float, step: float, digits: int) -> str:
-    if 1e-5 <= step < 1e8 and abs(at) < 1e12:
-        return f"{at + 0:,.{max(0, -math.floor(math.log10(step)))}f}".replace(",", "," * (step >= 1e3))
-    return plain(at, max(digits, 1))
+def _tick(at: float, power: int, last: int) -> str:
+    """All of an axis's labels have one form, from the powers of ten of its largest digit and of its last."""
+    if last >= -5 and (power < 6 or last < 3) and power < 12:
+        return f"{at + 0:{',' * (power >= 4)}.{max(0, -last)}f}"
+    mantissa, exponent = f"{at:.{max(power - last, 1)}e}".split("e")
+    return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}" if at else "0"
 
 
 def logarithmic(label: str, low: float, high: float, *, with_zero: bool = False, inverse: bool = False) -> Axis:

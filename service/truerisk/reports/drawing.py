@@ -126,7 +126,7 @@ class _Page:
             at = _within_page(at, needed := width(text, _TEXT))
             if at - needed / 2 >= taken:
                 self.sheet.text(at, self.frame.y0 - 15, text, _TEXT, "center")
-                taken = at + needed / 2 + 5
+                taken = at + needed / 2 + (5 if self.chart.x.scale == "category" else 10)
 
     def _side(self) -> None:
         frame, shades = self.frame, self.chart.shades

@@ -101,8 +101,6 @@ def run_page(run: FinishedRun, service: Service) -> bytes:
     view = RunView.of(run)
     kind = run_title(view.analysis, run.request.get("estimator", {}).get("kind"))
     notes = [f"{view.title_of(name)}: {each['note']}" for name, each in view.metrics.items() if "note" in each]
-    if dropped := run.result.get("sample", {}).get("dropped"):
-        notes.append(f"Rows left out because they lack a value that the run needs: {dropped:,}.")
     return _page(
         "run.html",
         title=run.name or kind,

@@ -48,9 +48,21 @@ def _sweep(run: RunView) -> Iterator[str]:
             elif exceeds(there[metric], best[metric]):
                 lead = f"At the {end} flexible value, {run.setting(at)}, the {title} rises to {written(there[metric])}"
                 yield lead + _diagnosis(there.get("empirical_risk"), best.get("empirical_risk"), end)
+    else:
+        yield from _worst(run, metric)
     if (simplest := run.sweep.get("one_se")) not in (None, run.sweep["best"]):
         setting = f"{run.sweep['parameter']} = {plain(simplest)}"
         yield f"The least flexible value within one standard error of the best is {setting}."
+
+
+def _worst(run: RunView, metric: str) -> Iterator[str]:
+    """For a parameter that is no measure of flexibility."""
+    points = [point["metrics"] for point in run.sweep["points"]]
+    at = max(range(len(points)), key=lambda at: points[at][metric]["value"] or 0)
+    if exceeds(points[at][metric], run.metrics[metric]):
+        lead = f"At {run.setting(at)} the {in_a_sentence(metric_title(metric))} rises to {written(points[at][metric])}"
+        training = points[at].get("empirical_risk")
+        yield f"{lead}, with a training risk of {written(training)}." if training else f"{lead}."
 
 
 def _diagnosis(training: Estimate | None, best_training: Estimate | None, end: str) -> str:

@@ -37,7 +37,8 @@ def _matrix(run: RunView) -> Chart:
     rows, columns = np.indices(shown.shape)
     texts = [f"{cell:.1%}" if joint else plain(cell) for cell in shown.ravel().tolist()]
     series.append(Series(kind="labels", x=columns, y=rows, texts=texts))
-    title = run.titled(f"Confusion {_SOURCES[source]}")
+    folded = source == "test" and run.analysis == "cross_validation"
+    title = run.titled("Confusion on the held-out rows" if folded else f"Confusion {_SOURCES[source]}")
     right = np.trace(matrix) / (matrix.sum() or 1)
     return Chart(
         title=title,

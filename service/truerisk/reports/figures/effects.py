@@ -34,12 +34,18 @@ def _named(point: Mapping[str, Any]) -> dict[str, Any]:
     """The coefficients by name. The intercept is on a scale of its own, so it is left out unless it is alone."""
     every = point.get("coefficients", ())
     slopes = [each for each in every if each["name"] != "intercept"] or every
-    return {_name(each): each for each in slopes}
+    several = len(set(map(_classes, slopes))) > 1
+    return {each["name"] + f" ({_classes(each)})" * several: each for each in slopes}
 
 
-def _name(coefficient: Mapping[str, Any]) -> str:
-    classes = " vs ".join(coefficient[part] for part in ("class", "against") if part in coefficient)
-    return f"{coefficient['name']} ({classes})" if classes else coefficient["name"]
+def _classes(coefficient: Mapping[str, Any]) -> str:
+    return " vs ".join(coefficient[part] for part in ("class", "against") if part in coefficient)
+
+
+def _label(run: RunView) -> str:
+    """Classes that all coefficients share are named here, once."""
+    classes, *others = set(map(_classes, run.result["coefficients"]))
+    return f"Coefficient for {classes}" if classes and not others else "Coefficient, in the data's units"
 
 
 def _largest(sizes: Any, most: int) -> list[int]:
@@ -72,7 +78,7 @@ def _coefficients(run: RunView) -> Chart:
             kind="points", name="Estimate" if known else None, x=values, y=rows, texts=texts, colour=BLUE, **intervals
         )
     ]
-    x = axes.of_sizes("Coefficient, in the data's units", [values, truths], [low, high])
+    x = axes.of_sizes(_label(run), [values, truths], [low, high])
     y = axes.categories("", names, downwards=True)
     notes = caveats(series, x, "95% intervals") + ["Beside them: ± one standard error."] * tested
     notes += _left_out(len(kept), len(named), "with the largest statistics" if tested else "largest")
@@ -96,7 +102,7 @@ def _paths(run: RunView) -> Chart:
         Series(kind="line", name=names[at], x=place(values)[order], y=paths[at], colour=colour, marker=marker)
         for at, (colour, marker) in zip(kept, map(class_style, range(len(kept))), strict=True)
     ]
-    y = axes.linear("Coefficient, in the data's units", axes.finite([0], axes.bulk(*(each.y for each in series))))
+    y = axes.linear(_label(run), axes.finite([0], axes.bulk(*(each.y for each in series))))
     title, notes = run.captioned("Coefficient paths"), caveats(series, y) + _left_out(len(kept), len(names), "largest")
     return Chart(
         title=title, alt=described(title, series, "the coefficients", x.label), x=x, y=y, series=series, notes=notes
