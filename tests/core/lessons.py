@@ -184,15 +184,14 @@ def led_digits(result):
 
 
 def wild_interpolator(result):
-    for point in result["sweep"]["points"]:
-        assert_exact(point["metrics"]["population_risk"], point["value"] ** 2 / 30)
-        assert (point["interpolates"], [each["prediction"] for each in point["at"]]) == (True, [0, 0])
+    assert_exact(result["metrics"]["population_risk"], 1.2)
+    assert (result["interpolates"], [each["prediction"] for each in result["at"]]) == (True, [0, 0])
 
 
 def unseen_group(result):
-    assert values(result) == approx([0, 0.1, 2.5]) == values(result, "unseen_risk")
+    assert value(result) == approx(2.5) == value(result, "unseen_risk")
     assert_exact(result["metrics"]["sample_probability"], 0.6561)
-    assert not values(result, "empirical_risk").any()
+    assert value(result, "empirical_risk") == 0
 
 
 def harmless_interpolator(result):

@@ -160,3 +160,9 @@ def test_without_a_population_no_fit_is_judged_on_a_row_that_it_saw():
 )
 def test_refusals(change, pointer):
     assert list(refusal(replicated(SINE, {"kind": "constant"}, 10) | change)) == [pointer]
+
+
+def test_a_rare_group_that_every_replicate_misses_is_within_the_error_bar():
+    rows = [{"x": 0, "y": 0, "probability": 0.99999}, {"x": 1, "y": 100, "probability": 0.00001}]
+    result = run(replicated({"kind": "table", "rows": rows}, {"kind": "constant"}, 2))
+    assert_covers(result["metrics"]["population_risk"], 1.5 * 100**2 * 0.00001 * 0.99999)

@@ -77,3 +77,11 @@ def test_a_difference_from_a_risk_with_no_error_bar_has_none():
     difference = compare([knn(5, analysis="risk"), wild]).differences[0].metrics["population_risk"]
     assert difference["std_error"] is None
     assert "diverge" in difference["note"]
+
+
+def test_widened_error_bars_still_cancel_between_nearly_equal_methods():
+    line = {"population": SINE | {"mean": "x"}, "sample": {"n": 8}}
+    runs = [knn(1, **line, estimator={"kind": "ridge", "alpha": alpha}) for alpha in (1e-6, 1e-5)]
+    for name in ("population_risk", "bias_squared", "variance", "median_risk"):
+        own = runs[0].result["metrics"][name]["std_error"]
+        assert compare(runs).differences[0].metrics[name]["std_error"] < own / 20

@@ -71,3 +71,11 @@ def test_the_true_risk_beside_it_is_that_of_the_whole_samples_fit():
 @pytest.mark.parametrize(("n", "count"), [(5, 10), (5, 1), (5, "all"), (1, "loo")])
 def test_impossible_folds_are_refused(n, count):
     assert list(refusal(validated(draw(SINE, n), {"kind": "constant"}, folds=count))) == ["/folds"]
+
+
+@pytest.mark.parametrize("count", [5, "loo"])
+def test_the_held_out_confusion_counts_the_cross_validated_errors(count):
+    result = run(validated(draw(RAMP, 60), {"kind": "knn", "k": 1}, folds=count))
+    held_out = np.array(result["confusion"]["test"])
+    assert held_out.sum(1).tolist() == np.diag(result["confusion"]["training"]).tolist()
+    assert 1 - held_out.trace() / 60 == pytest.approx(result["metrics"]["cv_risk"]["value"])

@@ -35,6 +35,8 @@ def value(formula):
         ("max(1, x, 1.5) + min(x, 0)", 2),
         ("where(x > 5, log(x - 5), e)", math.e),
         ("sigmoid(0) + sign(-x) + floor(pi)", 2.5),
+        ("log(1 - sigmoid(50*x))", -100),
+        ("2 - sigmoid(0) - 1 - sigmoid(0)", 0),
         (7, 7),
     ],
 )

@@ -28,6 +28,8 @@ def test_only_rows_that_lack_a_needed_value_are_left_out():
     by_age = run(on_survey({"kind": "linear", "features": ["age", "age^2"]}, target="income"), TABLES)
     assert by_age["sample"] == {"n": 5, "dropped": 1}
     assert by_age["interpolates"]
+    listed = on_survey({"kind": "linear", "features": ["age"]}, features=["age", "region"])
+    assert run(listed, TABLES)["sample"] == everything["sample"]
 
 
 def test_a_threshold_cuts_at_the_median_of_all_responses_whatever_the_features():

@@ -160,3 +160,11 @@ def test_a_quadratic_on_a_mixture_is_exact():
 def test_a_faulty_population_is_refused_at_its_field(population, pointer):
     body = {"analysis": "risk", "population": population, "estimator": {"kind": "constant"}, "sample": {"n": 5}}
     assert list(refusal(body)) == [pointer]
+
+
+def test_far_apart_classes_with_numbers_for_names_get_a_bar_that_covers():
+    population = {"kind": "mixture", "components": [{"class": 0, "mean": [0]}, {"class": 1.0, "mean": [10]}]}
+    for seed in range(10):
+        result = bayes_error(population, seed=seed, at=[{"x1": 9}])
+        assert_covers(result["metrics"]["bayes_error"], stats.norm.sf(5), most_error=1e-4)
+    assert result["at"][0]["prediction"] == "1"

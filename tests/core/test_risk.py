@@ -159,3 +159,31 @@ def test_a_drawn_test_sample_estimates_the_population_risk():
 )
 def test_what_can_be_known_before_computing_is_refused(change, pointer):
     assert list(refusal(risk(SINE, {"kind": "knn"}, {"n": 10}) | change)) == [pointer]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"mean": "log(x)"},
+        {"estimator": {"kind": "linear", "features": ["log(x)"]}},
+        {"estimator": {"kind": "formula", "formula": "log(x)"}},
+    ],
+)
+def test_a_formula_that_fails_in_a_tail_is_refused_unless_the_tail_is_negligible(change):
+    def body(sds):
+        population = {"kind": "regression", "features": [{"name": "x", "distribution": "normal", "mean": sds}]}
+        estimator = change.get("estimator", {"kind": "linear"})
+        return risk(population | {"mean": change.get("mean", "x")}, estimator, {"n": 30})
+
+    assert "no finite value" in "".join(refusal(body(4)).values())
+    assert run(body(5))["metrics"]["population_risk"]["std_error"] > 0
+
+
+def test_rounding_is_not_taken_for_a_residual_or_for_a_signal():
+    zeros = {"rows": [{"x": 0, "y": 0}, {"x": 1, "y": 0}]}
+    assert run(risk(SINE, {"kind": "formula", "formula": "1e6*sin(pi*x)"}, zeros))["interpolates"]
+    assert not run(risk(SINE, {"kind": "formula", "formula": 1e-20}, zeros))["interpolates"]
+    line = {"kind": "regression", "features": [{"name": "x", "distribution": "normal"}], "mean": "2*x + 1"}
+    for seed in range(10):
+        result = run(risk(line, {"kind": "polynomial", "degree": 20}, {"n": 21}, seed=seed))
+        assert_exact(result["metrics"]["population_risk"], 0)

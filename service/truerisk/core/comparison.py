@@ -13,10 +13,14 @@ from truerisk.core.results import RANKING_METRICS
 from truerisk.core.study import FinishedRun
 
 CONDITIONAL = (
-    "These risks belong to particular training rows, so the differences say which fit is better, not which method "
-    "is better on average. With a population, bias_variance averages over training samples."
+    "These risks rest on one sample, and another sample could rank the methods otherwise. With a population, "
+    "bias_variance averages over samples."
 )
-UNPAIRED = "The runs differ in their seeds, folds or analyses, so their errors are added as if independent."
+DROPPED = (
+    "The runs left out different numbers of incomplete rows. To keep the rows the same, give each run the same "
+    "sample.features, and choose among them with estimator.features."
+)
+UNPAIRED = "The runs differ in their seeds, folds or analyses, so less of their luck cancels than it could."
 CHOSEN = "A run with a sweep is represented by its best point, or else by its last."
 _NOT_INPUTS = ("name", "tags", "expires_in")
 _MOST_LISTED_VALUES = 12
@@ -73,8 +77,7 @@ def compare(runs: Sequence[FinishedRun]) -> Comparison:
     ranked_by = next(shared, None) if comparable else None
     if apart:
         notes = [f"The runs differ in their {listing(apart)}, so their risks measure different things."]
-        if "rows" in apart and any(run.result.get("sample", {}).get("dropped") for run in runs):
-            notes.append("A run leaves out the rows that lack a value it needs, so other features can mean other rows.")
+        notes += [DROPPED] * (len({run.result.get("sample", {}).get("dropped") for run in runs} - {None}) > 1)
     else:
         notes = [UNPAIRED] * (not paired) + [CONDITIONAL] * conditional
         notes += [CHOSEN] * any("sweep" in run.result for run in runs)
@@ -126,7 +129,7 @@ def _difference(run: FinishedRun, evidence: Evidence, baseline: FinishedRun, bas
     paired = evidence.pairing == base.pairing
     ours, theirs = run.result["metrics"], baseline.result["metrics"]
     metrics = {
-        name: _minus(ours[name], theirs[name], (evidence.errors[name], base.errors[name]) if paired else None)
+        name: _minus(ours[name], theirs[name], (evidence.errors[name], base.errors[name]), paired)
         for name in ours
         if name in theirs
     }
@@ -137,14 +140,14 @@ def _difference(run: FinishedRun, evidence: Evidence, baseline: FinishedRun, bas
         for index, (point, base_point) in enumerate(
             zip(run.result["sweep"]["points"], baseline.result["sweep"]["points"], strict=True)
         ):
-            errors = (evidence.curve.at(index), base.curve.at(index)) if paired else None
-            difference = _minus(point["metrics"][name], base_point["metrics"][name], errors)
+            errors = evidence.curve.at(index), base.curve.at(index)
+            difference = _minus(point["metrics"][name], base_point["metrics"][name], errors, paired)
             points.append(PointDifference(value=point["value"], metrics={name: difference}))
     return Difference(run=run.id, paired=paired, metrics=metrics, points=points)
 
 
-def _minus(ours: Estimate, theirs: Estimate, errors: tuple[Errors, Errors] | None) -> Estimate:
-    """With the paired error where the two have the same groups, and else as if they were independent."""
+def _minus(ours: Estimate, theirs: Estimate, errors: tuple[Errors, Errors], paired: bool) -> Estimate:
+    """With the paired error where the two share their groups or their rows, and else as if they were independent."""
     method = weakest(ours["method"], theirs["method"])
     doubt = next((each.get("note", "") for each in (ours, theirs) if each["std_error"] is None), "")
     if ours["value"] is None or theirs["value"] is None:
@@ -152,7 +155,7 @@ def _minus(ours: Estimate, theirs: Estimate, errors: tuple[Errors, Errors] | Non
     value = ours["value"] - theirs["value"]
     if ours["std_error"] is None or theirs["std_error"] is None:
         return estimate(value, None, method, doubt)
-    if errors is None or len(errors[0].deviations) != len(errors[1].deviations):
+    if not (paired or method == "resampling") or len(errors[0].deviations) != len(errors[1].deviations):
         return estimate(value, float(np.hypot(ours["std_error"], theirs["std_error"])), method)
-    shown = spread(errors[0].deviations - errors[1].deviations, method)
+    shown = spread(errors[0].deviations - errors[1].deviations, method) * max(float(each.widening) for each in errors)
     return estimate(value, float(np.hypot(shown, np.hypot(errors[0].floor, errors[1].floor))), method)

@@ -26,6 +26,16 @@ MOST_FAULTS = 20
 # Squares of products of such numbers stay inside floating-point range.
 LARGEST_NUMBER = 1e100
 _TAG_KEYS = ("analysis", "kind", "distribution")
+# For fields that are often given under scikit-learn's name, or in the wrong place.
+_HINTS = {
+    "n": 'it goes in the sample, as in "sample": {"n": 100}',
+    "at": "it goes with the analyses risk, bias_variance, cross_validation and bayes_error",
+    "C": "the SVMs have it, and logistic takes alpha = 1/C",
+    "n_neighbors": "it is called k",
+    "n_clusters": "it is called k",
+    "fit_intercept": "it is called intercept",
+    "random_state": "all randomness comes from the request's seed",
+}
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -70,6 +80,13 @@ Count = Annotated[int, *integer(ge=1)]
 Flag = Annotated[bool, Field(strict=True)]
 Text = Annotated[str, *text()]
 Label = Annotated[str, *text(min_length=1, max_length=200)]
+# A class or a level, which may be written as a number.
+Level = Annotated[
+    Label,
+    BeforeValidator(
+        lambda value: str(whole(value)) if type(value) in (int, float) else value, json_schema_input_type=str | float
+    ),
+]
 
 
 class Definition(BaseModel):
@@ -143,7 +160,7 @@ def _printable(message: str) -> str:
 def _faults(error: ErrorDetails, body: Any) -> Iterator[Fault]:
     path = _path(error, body)
     pointer, context = pointer_to(*path), error.get("ctx", {})
-    field = listing([str(path[-1])]) if path else "the body"
+    field = "the body" if not path else f"item {path[-1]}" if isinstance(path[-1], int) else listing([str(path[-1])])
     if isinstance(cause := context.get("error"), Refusal):
         yield from (Fault(pointer + fault.pointer, fault.detail) for fault in cause.faults)
     elif cause is not None:
@@ -153,14 +170,14 @@ def _faults(error: ErrorDetails, body: Any) -> Iterator[Fault]:
         choices = f"must be one of {context['expected_tags']}" if "expected_tags" in context else "is required"
         yield Fault(pointer + pointer_to(key), f"{key!r} {choices}")
     elif error["type"] == "extra_forbidden":
-        yield Fault(pointer, f"{field} is not a field here; check its spelling and its place against /docs")
+        hint = _HINTS.get(str(path[-1]), "check its spelling and its place against /docs")
+        yield Fault(pointer, f"{field} is not a field here; {hint}")
     elif error["type"] == "missing":
         yield Fault(pointer, f"{field} is required")
     elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
         yield Fault(pointer, f"{field} should be a JSON object")
     else:
-        subject = f"item {path[-1]}" if path and isinstance(path[-1], int) else field
-        yield Fault(pointer, f"{subject} " + re.sub(r"^(Input|String|List|Dictionary) ", "", error["msg"]))
+        yield Fault(pointer, f"{field} " + re.sub(r"^(Input|String|List|Dictionary) ", "", error["msg"]))
 
 
 def _path(error: ErrorDetails, body: Any) -> list[str | int]:

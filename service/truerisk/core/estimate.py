@@ -16,6 +16,8 @@ Method = Literal["exact", "quadrature", "monte_carlo", "resampling"]
 # From the most certain to the least. A sum takes its least certain term's.
 METHODS: tuple[Method, ...] = ("exact", "quadrature", "monte_carlo", "resampling")
 
+_MOST_WIDENING = 10
+
 INFINITE = "Infinite, or beyond floating-point range."
 UNDEFINED = "Undefined, or beyond floating-point range."
 TOO_FEW = "Too few replicates or rows for an error bar."
@@ -99,6 +101,8 @@ class Measure:
     floor: Array | float = 0.0
     doubts: Mapping[str, Any] = field(default_factory=dict)
     note: str = ""
+    # A factor on the groups' spread, where that is known to fall short.
+    widening: Array | float = 1.0
     # Set where the error is known better than the groups show it. They then serve only to pair two runs.
     stated_error: Array | None = None
     stated_value: Array | None = None
@@ -131,7 +135,7 @@ class Measure:
     def std_error(self) -> Array:
         if self.stated_error is not None:
             return self.stated_error
-        return np.hypot(spread(self.deviations, self.method), self.floor)
+        return np.hypot(self.widening * spread(self.deviations, self.method), self.floor)
 
     def folded(self, most: int) -> "Measure":
         """The same mean from at most so many groups."""
@@ -147,7 +151,8 @@ class Measure:
         }
         weights = self.weights if len(self.groups) > 1 else other.weights
         floor = np.hypot(self.floor, other.floor)
-        return Measure(self.groups + other.groups, weakest(self.method, other.method), weights, floor, doubts)
+        method, widening = weakest(self.method, other.method), np.maximum(self.widening, other.widening)
+        return Measure(self.groups + other.groups, method, weights, floor, doubts, widening=widening)
 
     def __sub__(self, other: "Measure") -> "Measure":
         return self + replace(other, groups=-other.groups)
@@ -159,8 +164,11 @@ class Measure:
         return replace(self, groups=self.groups[..., index], floor=floor, doubts=doubts)
 
     def with_error_at_least(self, least: Array) -> "Measure":
-        missing = np.maximum(np.square(least) - np.square(self.std_error), 0)
-        return replace(self, floor=np.hypot(self.floor, np.sqrt(missing)))
+        """By widening the groups' spread where they have one, so that what two runs share still cancels."""
+        shown = spread(self.deviations, self.method)
+        widens = shown > least / _MOST_WIDENING
+        widening = np.maximum(self.widening, np.where(widens, least / shown, 1))
+        return replace(self, widening=widening, floor=np.where(widens, self.floor, np.maximum(self.floor, least)))
 
     def moved_to(self, value: Array) -> "Measure":
         """Other values with the same errors. A sum would go by the groups again."""

@@ -30,9 +30,10 @@ class _Stored(BaseModel):
 
 
 class Errors(_Stored):
-    """What an estimate's error is made of: its groups' weighted deviations `[group, ...]`, and the rest."""
+    """An estimate's error: its groups' weighted deviations `[group, ...]`, the factor on their spread, and the rest."""
 
     deviations: Packed
+    widening: Packed
     floor: Packed
 
     @classmethod
@@ -40,10 +41,11 @@ class Errors(_Stored):
         """For each of a stage's sweep values."""
         deviations = folded(measure.deviations, most_groups)
         deviations = np.broadcast_to(deviations.reshape(len(deviations), -1), (len(deviations), values))
-        return cls(deviations=deviations, floor=np.broadcast_to(measure.floor, values).astype(float))
+        widening, floor = (np.full(values, each, dtype=float) for each in (measure.widening, measure.floor))
+        return cls(deviations=deviations, widening=widening, floor=floor)
 
     def at(self, value: int) -> "Errors":
-        return Errors(deviations=self.deviations[:, value], floor=self.floor[value])
+        return Errors(deviations=self.deviations[:, value], widening=self.widening[value], floor=self.floor[value])
 
 
 class Branch(_Stored):

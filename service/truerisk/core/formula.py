@@ -229,6 +229,13 @@ def _parts(node: ast.expr, atoms: dict[str, _Step]) -> Iterator[ast.expr | _Step
             yield value
         case ast.UnaryOp(op=op, operand=operand):
             yield from (operand, _Call(_OPERATORS[type(op)], 1))
+        case ast.BinOp(
+            left=ast.Name(id=one),
+            op=ast.Sub(),
+            right=ast.Call(func=ast.Name(id=placeholder), args=[argument], keywords=[]),
+        ) if (atoms[one], atoms[placeholder]) == (1.0, "sigmoid"):
+            # The subtraction would round a small probability to 0, and its log loss to infinity.
+            yield from (argument, _Call(np.negative, 1), _Call(expit, 1))
         case ast.BinOp(left=left, op=op, right=right):
             yield from (left, right, _Call(_OPERATORS[type(op)], 2))
         case ast.BoolOp(op=op, values=values):

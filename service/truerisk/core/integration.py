@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from truerisk.core.degree import Degree
+from truerisk.core.errors import Refusal
 from truerisk.core.estimate import Measure
-from truerisk.core.populations.base import BasePopulation, Rule
+from truerisk.core.populations.base import CHECKED_TAIL, BasePopulation, Rule
 from truerisk.core.randomness import Stream, generator, inside, scrambled_sobol
 from truerisk.core.table import Array
 from truerisk.core.tails import DIVERGENT, divergent
@@ -17,6 +20,7 @@ GROUPS = 20
 _MOST_EXACT_CELLS = 1 << 25
 # In more dimensions, the unequal weights cost more than crowding gains.
 _MOST_CROWDED_DIMENSIONS = 3
+_FAR_TAIL = 2.0**-52
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,7 @@ class Integration:
     """Integration points for each group. They depend on the seed and the group alone, which pairs two runs.
 
     `points` is the size of one scramble, and `most_exact` that of the largest exact rule worth using in their place.
+    `check` refuses points at which the integrand is undefined for another reason than the population's truth.
     """
 
     def __init__(
@@ -45,11 +50,27 @@ class Integration:
         most_exact: int,
         stream: Stream = Stream.INTEGRATION,
         bounded: bool = False,
+        check: Callable[[Array], object] | None = None,
     ) -> None:
         self.population, self.seed, self.stream, self.bounded = population, seed, stream, bounded
         most = min(most_exact, _MOST_EXACT_CELLS // len(population.layout.features))
         self.exact = population.exact_rule(integrand, most)
         self.points = points if self.exact is None else len(self.exact.weights)
+        self._checks = [population.truth, check] if check else [population.truth]
+
+    @cached_property
+    def _reaches_far(self) -> bool:
+        """False for log(x) on a normal x that is almost never negative. Points then stay within what was checked."""
+        dimension = self.population.dimension
+        x = self.population.extremes(_FAR_TAIL)
+        if 1 < dimension <= _MOST_CROWDED_DIMENSIONS:
+            x = np.concatenate([x, self.population.locate(np.array([*product([1e-6, 1 - 1e-6], repeat=dimension)]))])
+        try:
+            for check in self._checks:
+                check(x)
+        except Refusal:
+            return False
+        return True
 
     @property
     def groups(self) -> range:
@@ -60,11 +81,14 @@ class Integration:
         if self.exact is not None:
             return self.exact
         rng, dimension = generator(self.seed, self.stream, group), self.population.dimension
+        weights = np.ones(self.points)
         if dimension > 1:
-            u, weights = scrambled_sobol(rng, self.points, dimension), np.ones(self.points)
+            u = scrambled_sobol(rng, self.points, dimension)
         else:  # On a line the scramble is one point in each cell.
             u = (np.arange(self.points) + rng.random(self.points))[:, None] / self.points
-        if dimension == 1 or (dimension <= _MOST_CROWDED_DIMENSIONS and not self.bounded):
+        if not self._reaches_far:
+            u = np.clip(u, CHECKED_TAIL, 1 - CHECKED_TAIL)
+        elif dimension == 1 or (dimension <= _MOST_CROWDED_DIMENSIONS and not self.bounded):
             # Points crowd towards the ends, where fits and tails change fastest and would rule the error and skew it.
             u, weights = u * u * (3 - 2 * u), (u * (1 - u)).prod(1)
         return Rule(self.population.locate(inside(u)), weights / weights.sum())
@@ -91,8 +115,10 @@ class Integration:
         jump = np.median([part.jump for part in parts], axis=0)
         unseen = 1.0 if self.bounded else np.maximum(abs(groups[0]), signal or 1.0)
         flat = (jump == 0) & (np.ptp(groups, axis=0) <= 1e-14 * abs(groups[0]))
-        floor = np.where(flat, unseen, jump) / points if len(parts) > 1 else np.nan
         largest = np.concatenate([part.largest for part in parts])
+        if self.bounded:  # Where a handful of points carry the whole integral, its bulk may lie between the points.
+            flat |= largest.max(0) > 0.1 * points * groups.mean(0)
+        floor = np.where(flat, unseen, jump) / points if len(parts) > 1 else np.nan
         doubts = {} if self.bounded else {DIVERGENT: divergent(largest, points, signal)}
         return Measure(groups, "quadrature", weights, floor, doubts)
 

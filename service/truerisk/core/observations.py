@@ -73,7 +73,8 @@ class Reader:
         names = [column.name for column in offered]
         used = set(names) if known else uses(set(names))
         self._unused = tuple(name for name in names if name not in used)
-        return self._select("/sample", table, [column for column in offered if column.name in used], target)
+        features = [column for column in offered if column.name in used]
+        return self._select("/sample", table, features, offered if given.features else features, target)
 
     def test(self, given: GivenSample, training: Selection | None) -> Selection:
         """`training` is None where the sample is drawn."""
@@ -90,7 +91,7 @@ class Reader:
             target = self._target(given, table, RESPONSE if keyed else inherited)
             offered = list(table.columns) if given.features is None else self._offered(given, table, target)
             features = [_find(offered, name, "/features" * bool(given.features)) for name in names]
-        return self._select("/test", table, features, target)
+        return self._select("/test", table, features, offered if given.features else features, target)
 
     def layout(self, training: Selection | None, test: Selection | None) -> Layout:
         """The population's; without one, the levels and classes are those in either sample."""
@@ -142,8 +143,10 @@ class Reader:
             chosen.append(column)
         return chosen
 
-    def _select(self, pointer: str, table: Table, features: list[Column], target: Column | None) -> Selection:
-        needed = [*features, target] if target and self.needs_response else features
+    def _select(
+        self, pointer: str, table: Table, features: list[Column], required: list[Column], target: Column | None
+    ) -> Selection:
+        needed = [*required, target] if target and self.needs_response else required
         gaps = {column.name: missing for column in needed if (missing := np.isnan(column.values)).any()}
         numbers = np.flatnonzero(~np.logical_or.reduce([np.zeros(table.rows, dtype=bool), *gaps.values()]))
         worst = sorted(gaps, key=lambda name: -gaps[name].sum())

@@ -27,7 +27,8 @@ class GivenSample(Definition):
 
     target: ColumnName | None = Field(None, description="The column of the response. In `rows` it defaults to `y`.")
     features: Annotated[list[ColumnName], Field(min_length=1)] | None = Field(
-        None, description="The columns to predict from. By default the others, less a data set's row labels."
+        None,
+        description="The columns to predict from; a row needs a value in each. By default the others, less row labels.",
     )
     task: Task | None = Field(None, description="By default, a text response means classification.")
     threshold: Threshold | None = Field(None, description="Turns a numeric response into two classes.")

@@ -19,6 +19,7 @@ from truerisk.core.results import SampleSize
 from truerisk.core.table import digest_of
 
 _CELLS_AT_ONCE = 1 << 20
+_NUMBER_AS_CLASSES = 'a number; if its values are classes add "task": "classification", or else cut it with a threshold'
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Setting:
         estimator = self.variants[0]
         with under("/estimator"):
             if self.layout.task not in estimator.tasks and estimator.supervised:
-                response = "a number" if self.layout.classes is None else "a class"
+                response = "a class" if self.layout.classes else _NUMBER_AS_CLASSES
                 raise Refusal(
                     "/kind", f"{estimator.kind} does only {estimator.tasks[0]}, but the response is {response}"
                 )
@@ -139,7 +140,7 @@ class Setting:
             return
         step = max(1, _CELLS_AT_ONCE // shape.inputs.width)
         given = [each.sample.x[0] for each in (self.rows, self.test_rows) if each]
-        for x in [*given, self.population.probe()] if self.population else given:
+        for x in [*given, self.population.checkpoints] if self.population else given:
             for start in range(0, len(x), step):
                 shape.inputs.encode(x[start : start + step])
 
@@ -148,7 +149,9 @@ class Setting:
         found = {"rows": self.rows.digest} if self.rows else {}
         if self.population is not None:
             return found | {
-                "population": digest_of(json.dumps(_undescribed(self.population.as_json()), sort_keys=True))
+                "population": digest_of(
+                    json.dumps(_undescribed(self.population.as_json()), sort_keys=True).replace(" ", "")
+                )
             }
         return found | ({"test rows": self.test_rows.digest} if self.test_rows else {})
 

@@ -181,4 +181,5 @@ def _curve(found: Sequence[tuple[Stage, Findings]]) -> Errors | None:
     parts = [Errors.of(findings.measures[name], stage.setting.values, _CURVE_GROUPS) for stage, findings in found]
     groups = max(len(part.deviations) for part in parts)
     padded = [np.pad(part.deviations, [(0, groups - len(part.deviations)), (0, 0)]) for part in parts]
-    return Errors(deviations=np.hstack(padded), floor=np.concatenate([part.floor for part in parts]))
+    widening, floor = np.hstack([[part.widening, part.floor] for part in parts])
+    return Errors(deviations=np.hstack(padded), widening=widening, floor=floor)

@@ -1,7 +1,7 @@
 """Telling when an average is ruled by its largest terms, and so has no honest error bar."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ class Tail:
     widening: Array
 
     def applied_to(self, mean: Measure) -> Measure:
-        return mean.with_error_at_least(mean.std_error * self.widening).doubted({UNSETTLED: self.unsettled})
+        return replace(mean, widening=self.widening).doubted({UNSETTLED: self.unsettled})
 
 
 def tail_of(risks: Array, signal: float) -> Tail:
@@ -65,7 +65,8 @@ def tail_of(risks: Array, signal: float) -> Tail:
     Short of that, a heavy tail makes the spread too small just when the mean is too low. The constants were
     chosen on polynomial fits to a sine, whose tails run from light to infinite as the degree rises.
     """
-    root = math.isqrt(len(risks))
+    # Losses are skewed, which Student's factor does not allow for, and few replicates do not average that out.
+    root, for_skew = math.isqrt(len(risks)), 1 + 4 / len(risks)
     if root < 2:
         return Tail(np.zeros(risks.shape[1], dtype=bool), np.ones(risks.shape[1]))
     top = np.sort(risks, axis=0)[::-1]
@@ -75,7 +76,7 @@ def tail_of(risks: Array, signal: float) -> Tail:
     shape = _pareto_shape(top, count) * open_ended if count >= 5 else np.zeros(risks.shape[1])
     unsettled = open_ended & (_tail_index(top, root) < 2)
     excess = shape - max(0.1, 0.5 - 2.5 / math.sqrt(count))
-    return Tail(unsettled, 1 / np.clip(1 - 1.3 * excess, 0.15, 1))
+    return Tail(unsettled, for_skew / np.clip(1 - 1.3 * excess, 0.15, 1))
 
 
 def divergent(largest: Array, points: int, signal: float) -> NDArray[np.bool_]:

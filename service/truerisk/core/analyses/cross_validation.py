@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
 from pydantic import Field, Tag
@@ -13,7 +13,7 @@ from pydantic import Field, Tag
 from truerisk.core.analyses.base import LossAnalysis, analysis_field
 from truerisk.core.analyses.one_fit import Examined, FitPoint, Integrals, OneFit
 from truerisk.core.analyses.points import At, at_field, locate
-from truerisk.core.analyses.row_losses import RowLosses
+from truerisk.core.analyses.row_losses import RowLosses, confusion_of, no_confusion
 from truerisk.core.definition import about, by_shape, integer
 from truerisk.core.errors import Refusal
 from truerisk.core.estimators.learner import Incidents, Trained
@@ -22,6 +22,7 @@ from truerisk.core.results import ANALYSIS, Swept
 from truerisk.core.setting import Setting
 from truerisk.core.splitting import Indices, folds_of
 from truerisk.core.study import Findings, Stage
+from truerisk.core.table import Array
 
 _BLOCK_SECONDS = 0.005
 _MOST_BLOCKS = 40
@@ -58,6 +59,7 @@ class CrossValidation(LossAnalysis):
 class _Partial:
     losses: RowLosses
     incidents: Incidents
+    confusion: Array | None
     examined: Examined | None = None
     integrals: Integrals | None = None
 
@@ -69,7 +71,9 @@ class CrossValidationStage(Stage):
         self.setting, self.loss, n = setting, request.judged_by, setting.n
         self.folds = n if request.folds == "loo" else request.folds
         if n < max(2, self.folds):
-            raise Refusal("/folds", f'{max(2, self.folds)} folds need as many rows, and there are {n}; try "loo"')
+            raise Refusal(
+                "/folds", f"{max(2, self.folds)} folds need as many rows, and there are {n}" + '; try "loo"' * (n > 1)
+            )
         self.learner = setting.learner(n - math.ceil(n / self.folds), "a fold's training part")
         at = locate(request.at, setting, request.sweep_length)
         self.whole = OneFit(setting, setting.learner(), self.loss, at, request.integration_points)
@@ -82,7 +86,9 @@ class CrossValidationStage(Stage):
 
     def compute(self, block: int) -> _Partial:
         setting, sample = self.setting, self.setting.sample()
-        partial = _Partial(RowLosses.none(sample.n, setting.values), Incidents())
+        partial = _Partial(
+            RowLosses.none(sample.n, setting.values), Incidents(), no_confusion(self.loss, sample, setting.values)
+        )
         if block >= self.whole.blocks:
             count, part = self.blocks - self.whole.blocks, block - self.whole.blocks
             self._refit(sample, np.arange(part * self.folds // count, (part + 1) * self.folds // count), partial)
@@ -95,13 +101,18 @@ class CrossValidationStage(Stage):
                 self._refit(sample, self._leave_one_out(trained, sample, partial), partial)
         return partial
 
+    def _count(self, partial: _Partial, rows: Indices, predictions: Array, sample: Sample) -> None:
+        y = sample.y[0].take(rows, axis=0)
+        partial.losses.add(rows, self.loss.excess(self.loss.scores(predictions), y[:, None]))
+        if partial.confusion is not None:
+            partial.confusion += confusion_of(predictions, y)
+
     def _leave_one_out(self, trained: Trained, sample: Sample, partial: _Partial) -> Indices:
         """Count the rows that the whole sample's fit can leave out, and return the others."""
         others = []
         for rows, (predictions,) in trained.leave_one_out_chunks():
             numbers, told = np.arange(rows.start, rows.stop), ~np.isnan(predictions).any((1, 2))
-            losses = self.loss.excess(self.loss.scores(predictions), sample.y[0, rows, None])
-            partial.losses.add(numbers[told], losses[told])
+            self._count(partial, numbers[told], predictions[told], sample)
             others.append(numbers[~told])
         return np.concatenate(others)
 
@@ -117,10 +128,8 @@ class CrossValidationStage(Stage):
                 held = self._fold_of == np.array(batch)[:, None]
                 training, testing = (np.array([*map(np.flatnonzero, each)]) for each in (~held, held))
                 trained = self.learner.fit(sample.take(training), [1 + fold for fold in batch])
-                test = sample.take(testing)
-                for rows, predictions in trained.chunks(test.x):
-                    losses = self.loss.excess(self.loss.scores(predictions), test.y[:, rows, None])
-                    partial.losses.add(testing[:, rows].ravel(), losses.reshape(-1, setting.values))
+                for rows, predictions in trained.chunks(sample.take(testing).x):
+                    self._count(partial, testing[:, rows].ravel(), np.concatenate(predictions), sample)
                 partial.incidents += trained.incidents()
 
     def combine(self, partials: Sequence[_Partial]) -> Findings:
@@ -128,10 +137,13 @@ class CrossValidationStage(Stage):
         findings = self.whole.findings(partials[0].examined, [each.integrals for each in partials if each.integrals])
         risk = reduce(add, (each.losses for each in partials)).measure()
         incidents = reduce(add, (each.incidents for each in partials))
-        details = [
+        details: list[dict[str, Any]] = [
             each | {"folds": self.folds, "notes": [*each["notes"], *incidents.notes(value)]}
             for value, each in enumerate(findings.details)
         ]
+        if partials[0].confusion is not None:
+            for entry, counts in zip(details, reduce(add, (each.confusion for each in partials)), strict=True):
+                entry["confusion"]["test"] = counts.tolist()
         return replace(findings, measures={"cv_risk": risk, **findings.measures}, details=details)
 
     @property

@@ -47,26 +47,31 @@ class DecompositionStage(Stage):
         integrals = risk.reducible([block.excess for block in partials if block.excess], counts).folded(GROUPS)
         doubts: dict[str, Any] = incidents.doubts(values)
         training = self._over_blocks([block.training for block in partials], counts)
+        training = training if risk.finite_support is None else self._allowing_rarer(training)
         excess, widened = self._term(integrals, 0), np.zeros(values, dtype=bool)
         if not loss.bounded:
             training = tail_of(training_risks, risk.signal).applied_to(training)
             if self.learns:
                 tail = tail_of(excess_risks + noise.value, risk.signal)
+                if risk.finite_support is None and not self.replicates.fixed_design and noise.value.any():
+                    learner = self.replicates.learner
+                    least = [variant.least_widening(learner.shape) for variant in learner.variants]
+                    tail = replace(tail, widening=np.maximum(tail.widening, least))
                 excess, widened = tail.applied_to(excess), (tail.widening > 2) & ~tail.unsettled
                 doubts[UNSETTLED] = tail.unsettled
         excess = excess.doubted(doubts)
         total = noise + excess
-        if loss.quadratic:
-            terms = {"bias_squared": self._squared_bias(integrals, counts, excess_risks)}
-        else:
-            terms = self._by_main_prediction(partials, counts)
-        terms = self._with_variance(terms, excess)
+        terms = (
+            {"bias_squared": self._term(integrals, 1)} if loss.quadratic else self._by_main_prediction(partials, counts)
+        )
         measures = {"empirical_risk": training, "population_risk": total, "irreducible_error": noise}
-        measures |= {
-            "reducible_error": excess,
-            **terms,
-            "median_risk": total,
-        }
+        measures |= {"reducible_error": excess, **self._with_variance(terms, excess), "median_risk": total}
+        if self.learns and loss.quadratic:
+            measures["bias_squared"] = measures["bias_squared"].with_error_at_least(
+                _least_bias_error(counts, excess_risks)
+            )
+        if self.learns and loss.bounded:
+            measures["variance_rate"] = self._allowing_rarer(measures["variance_rate"])
         if self.learns:
             group_of = np.repeat(np.arange(len(kept)) % GROUPS, [each.shape[1] for each in kept])
             measures["median_risk"] = noise + median_of(excess_risks, group_of).doubted(incidents.doubts(values))
@@ -85,21 +90,18 @@ class DecompositionStage(Stage):
     def _term(self, integrals: Measure, index: int) -> Measure:
         """One of the terms that were integrated together. A doubt about the excess risk holds for its parts."""
         term = replace(integrals.entry(index), doubts=integrals.entry(0).doubts)
-        floor = term.floor
         if not self.learns:
             return term
-        if self.loss.bounded:
-            # Replicates that all agree cannot rule out a rarer fit, which could be wrong everywhere.
-            floor = np.where(np.ptp(term.groups, axis=0) == 0, np.maximum(floor, 1 / self.replicates.count), floor)
-        return replace(term, method="monte_carlo", floor=floor if self.blocks > 1 else np.nan)
+        return self._allowing_rarer(
+            replace(term, method="monte_carlo", floor=term.floor if self.blocks > 1 else np.nan)
+        )
 
-    def _squared_bias(self, integrals: Measure, counts: Array, excess_risks: Array) -> Measure:
-        """A block's term is skewed like a χ², so blocks that all fall low also understate the error.
-
-        For normal fits, the variance of a block of m is at least that of one replicate's risk over m(m − 1).
-        """
-        least = excess_risks.var(0) * (counts / (counts - 1)).sum() / counts.sum() ** 2
-        return self._term(integrals, 1).with_error_at_least(np.sqrt(least))
+    def _allowing_rarer(self, term: Measure) -> Measure:
+        """Replicates that all agree cannot rule out a rarer fit, which could be wrong everywhere."""
+        agreed = np.ptp(term.groups, axis=0) <= 1e-12 * abs(term.value)
+        if not agreed.any():
+            return term
+        return replace(term, floor=np.maximum(term.floor, agreed * self.replicates.risk.reach / self.replicates.count))
 
     def _with_variance(self, terms: Measures, excess: Measure) -> Measures:
         """The terms, with a bias that is never negative, and a variance that takes the rest of the excess risk."""
@@ -168,3 +170,11 @@ class DecompositionStage(Stage):
         return self.replicates.canvas.picture(
             partials[0].rows, np.concatenate(fits)[:PICTURED_REPLICATES] if fits else None
         )
+
+
+def _least_bias_error(counts: Array, excess_risks: Array) -> Array:
+    """A block's squared bias is skewed like a χ², so blocks that all fall low also understate the error.
+
+    For normal fits, the variance of a block of m is at least that of one replicate's risk over m(m − 1).
+    """
+    return np.sqrt(excess_risks.var(0) * (counts / (counts - 1)).sum()) / counts.sum()

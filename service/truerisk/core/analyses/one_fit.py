@@ -27,6 +27,7 @@ from truerisk.core.table import Array
 _SCRAMBLE_SIZES = (512, 2048)
 _SHARED_BLOCKS = 2
 _INTERPOLATION_TOLERANCE = 1e-8
+_ROUNDING = 1e-12
 
 
 class Neighbor(TypedDict):
@@ -49,7 +50,9 @@ class Confusion(TypedDict):
 
     classes: Annotated[list[str], about("The order of the rows and of the columns.")]
     training: Annotated[list[list[float]], about("Counts of training rows.")]
-    test: NotRequired[Annotated[list[list[float]], about("Counts of test rows.")]]
+    test: NotRequired[
+        Annotated[list[list[float]], about("Counts of test rows, or of a cross-validation's held-out rows.")]
+    ]
     population: NotRequired[Annotated[list[list[Estimate]], about("Under `zero_one` loss: joint probabilities.")]]
 
 
@@ -113,7 +116,10 @@ class OneFit:
         values, regression = self.setting.values, self.setting.layout.classes is None
         training = judge(trained.training_chunks(), sample, self.loss, values)
         tolerance = _INTERPOLATION_TOLERANCE * abs(sample.y).max() if regression else 0
-        rows = self.canvas.shown_rows(sample)
+        rows, fits = self.canvas.shown_rows(sample), self.canvas.fits(trained)
+        if regression and not tolerance and fits is not None:
+            # Responses that are all 0 set no scale, and sin(pi*x) is 0 at 1 only up to its own rounding.
+            tolerance = _ROUNDING * np.median(abs(fits[0]), axis=(0, 2))
         return Examined(
             training,
             judge(trained.chunks(test.x[0]), test, self.loss, values) if test else None,
@@ -122,7 +128,7 @@ class OneFit:
             None if self.at is None else self._at(trained, self.at, sample, numbers),
             rows,
             self.canvas.as_numbers(trained.predict(rows.x[0])[0]),
-            self.canvas.fits(trained),
+            fits,
         )
 
     def _at(self, trained: Trained, x: Array, sample: Sample, numbers: Any) -> list[list[dict[str, Any]]]:

@@ -109,7 +109,11 @@ def _from_rows(rows: list[Row], layout: Layout) -> Array:
         raise Refusal("/0", f"each point needs a value for {listing(absent)}")
     x = np.empty((len(rows), len(layout.features)))
     for position, feature in enumerate(layout.features):
-        x[:, position] = recoded(columns[feature.name], feature.levels)
+        column = columns[feature.name]
+        known = np.isin(column.levels or (), feature.levels or ())
+        first_wrong = int(known[column.values.astype(np.intp)].argmin()) if column.levels else 0
+        with under(pointer_to(first_wrong, feature.name)):
+            x[:, position] = recoded(column, feature.levels)
     return x
 
 

@@ -59,7 +59,7 @@ class Replicates:
         self, setting: Setting, loss: Loss, count: int, at: Array | None, asked: int | None, *, fixed_design: bool
     ) -> None:
         assert setting.population is not None
-        self.setting, self.loss, self.count, self.at, self._fixed = setting, loss, count, at, fixed_design
+        self.setting, self.loss, self.count, self.at, self.fixed_design = setting, loss, count, at, fixed_design
         self.population, self.learner, self.canvas = (
             setting.population,
             setting.learner(),
@@ -80,6 +80,7 @@ class Replicates:
                 most_exact=4096,
                 stream=Stream.COMMON_POINTS,
                 bounded=loss.bounded,
+                check=self.learner.check_points,
             )
         kept = (0 if at is None else len(at)) + (self.common.points * len(self.common.groups) if self.common else 0)
         if (cells := self.blocks * kept * setting.values * setting.layout.outputs) > setting.limits.max_cells:
@@ -102,7 +103,7 @@ class Replicates:
         return np.concatenate([rule.x for rule in self.common_rules])
 
     def _draw(self, replicates: Sequence[int]) -> Sample:
-        if not self._fixed:
+        if not self.fixed_design:
             return self.setting.draw(replicates)
         with under("/population"):
             return self.population.draw(self.setting.n, self.setting.seed, replicates, x=self.setting.sample().x[0])

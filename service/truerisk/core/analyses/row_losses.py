@@ -63,16 +63,21 @@ class Verdict:
 
 def confusion_of(predictions: Array, shares: Array) -> Array:
     """From `[point, sweep value, class]`, and each true class's weight `[point, class]`."""
-    return np.einsum("pc,pvk->vck", shares, votes(predictions), optimize=True)
+    return np.tensordot(shares, votes(predictions), (0, 0)).swapaxes(0, 1)
 
 
 def has_confusion(loss: Loss, classes: int, values: int) -> bool:
     return loss.name != "squared" and values * classes**2 <= MOST_CONFUSION_CELLS
 
 
-def judge(chunks: Chunks, sample: Sample, loss: Loss, values: int) -> Verdict:
+def no_confusion(loss: Loss, sample: Sample, values: int) -> Array | None:
+    """Counts to add to, if the result is to have them."""
     classes = sample.y.shape[-1]
-    confusion = np.zeros((values, classes, classes)) if has_confusion(loss, classes, values) else None
+    return np.zeros((values, classes, classes)) if has_confusion(loss, classes, values) else None
+
+
+def judge(chunks: Chunks, sample: Sample, loss: Loss, values: int) -> Verdict:
+    confusion = no_confusion(loss, sample, values)
     verdict = Verdict(RowLosses.none(sample.n, values), np.zeros(values), confusion)
     for rows, (predictions,) in chunks:
         y = sample.y[0, rows, None]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from truerisk.core.degree import Degree
 from truerisk.core.errors import under
 from truerisk.core.estimate import Measure
 from truerisk.core.estimators.fixed import Bayes
@@ -35,7 +36,15 @@ class TrueRisk:
         with under("/estimator"):
             degrees = loss.excess_degree(learner.degree, population), loss.irreducible_degree(population)
         self.excess, self._noise = (
-            Integration(population, degree, learner.seed, points=points, most_exact=most, bounded=loss.bounded)
+            Integration(
+                population,
+                degree,
+                learner.seed,
+                points=points,
+                most_exact=most,
+                bounded=loss.bounded,
+                check=learner.check_points,
+            )
             for degree, most in zip(degrees, (most_exact, MOST_EXACT), strict=True)
         )
 
@@ -74,6 +83,20 @@ class TrueRisk:
         if self._is_bayes:
             return Measure.known(np.zeros_like(parts[0].value))
         return self.excess.measure(parts, weights, self.signal)
+
+    @cached_property
+    def finite_support(self) -> Rule | None:
+        return self.population.exact_rule(Degree.linear(self.population.layout).opaque(), MOST_EXACT)
+
+    @cached_property
+    def reach(self) -> float:
+        """About the largest excess risk that a rare training sample could cause; 0 unless the support is finite."""
+        if self.population.layout.classes is not None:
+            return 1
+        if self.finite_support is None:
+            return 0
+        truth = self._truth(self.finite_support.x)
+        return float(np.ptp(truth.mean) ** 2 + self.loss.irreducible(truth).max())
 
     @cached_property
     def signal(self) -> float:

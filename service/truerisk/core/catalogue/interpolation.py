@@ -9,23 +9,21 @@ EXAMPLES = [
     example(
         "wild-interpolator",
         "Can a predictor fit every row and still be poor? M·x(x − 1) passes through both rows at every M (see `at`), "
-        "yet its risk is M²/30: 0.3 at M = 3 and 1.2 at M = 6.",
+        "yet its risk is M²/30: 1.2 at this M = 6. Sweep M to make it as large as you like.",
         analysis="risk",
         population="zero-on-the-interval",
-        estimator={"kind": "formula", "formula": "M*x*(x - 1)"},
+        estimator={"kind": "formula", "formula": "M*x*(x - 1)", "parameters": {"M": 6}},
         sample=_ENDS,
-        sweep=over("M", [0, 3, 6, 30]),
         at=[{"x": 0}, {"x": 1}],
     ),
     example(
         "unseen-group",
         "What if the sample misses a group? These four rows have probability 0.6561 and every M fits them. The risk "
-        "is 0.1·M², all of it `unseen_risk`: 2.5 at M = 5 and 0 at M = 0, so interpolation alone decides nothing.",
+        "is 0.1·M², all of it `unseen_risk`: 2.5 at this M = 5, 0 at M = 0, so interpolation alone decides nothing.",
         analysis="risk",
         population="rare-group",
-        estimator={"kind": "formula", "formula": "M*x"},
+        estimator={"kind": "formula", "formula": "M*x", "parameters": {"M": 5}},
         sample={"rows": [{"x": 0, "y": 0}] * 4},
-        sweep=over("M", [0, 1, 5]),
     ),
     example(
         "harmless-interpolator",

@@ -151,6 +151,13 @@ class BaseEstimator(Definition):
         n, width = shape.n, shape.inputs.width
         return Cost(fit=1e-5 + 5e-9 * n * width, predict=1e-9 * width)
 
+    def least_widening(self, shape: Shape) -> float:
+        """A factor on the error of a mean risk, where rare samples give wild fits that the replicates may all miss.
+
+        It applies where the features are continuous and redrawn, and the response is noisy.
+        """
+        return 1
+
     def fit_degree(self, shape: Shape) -> Degree:
         """The degree of a fit as a function of the features."""
         return shape.inputs.degree().opaque()

@@ -75,7 +75,7 @@ class FormulaEstimator(BaseEstimator):
         for label in self.probabilities or {}:
             if label not in (layout.classes or ()):
                 raise Refusal(pointer_to("probabilities", label), f"the classes are {listing(layout.classes or ())}")
-        for x in (shape.given, shape.population.probe() if shape.population else None):
+        for x in (shape.given, shape.population.checkpoints if shape.population else None):
             if x is not None:
                 self._outputs(layout, x[:1000])
 

@@ -184,8 +184,10 @@ class NaiveBayes(Estimator):
     tasks = (Task.CLASSIFICATION,)
 
     kind: Literal["naive_bayes"] = kind_field()
-    var_smoothing: Positive = parameter(
-        1e-9, "The share of an input's overall variance that is added to each class's.", larger="less flexible"
+    var_smoothing: Positive | None = parameter(
+        None,
+        "The share of the largest input's variance that is added to each class's. By default 1e-9 of each input's own.",
+        larger="less flexible",
     )
     alpha: Positive = parameter(1.0, "The count that is added to each level in each class.", larger="less flexible")
 
@@ -209,7 +211,9 @@ class NaiveBayes(Estimator):
             normal[..., term.columns] = False
             intercepts += (slopes[..., term.columns] * (moments.centre[..., term.columns] - low)).sum(2)
         flat = (normal & (variances <= _FLAT * overall) & (moments.counts > 0)[..., None]).any((1, 2))
-        variances = np.where(normal, variances + self.var_smoothing * overall, 1)
+        largest = (overall * normal).max(-1, keepdims=True)
+        added = 1e-9 * overall if self.var_smoothing is None else self.var_smoothing * largest
+        variances = np.where(normal, variances + added, 1)
         intercepts -= np.log(variances).sum(2) / 2
         linear = LinearFit(moments.centre, intercepts[:, None], slopes.mT[:, :, None])
         happened = absences(batch.y) | {CONSTANT_IN_CLASS: flat[:, None]}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -81,6 +81,13 @@ class Learner:
     def seconds(self, points: float) -> float:
         """Rough time to fit one replicate and predict this many points."""
         return self.cost.fit + points * self.cost.predict
+
+    def check_points(self, x: Array) -> None:
+        """Refuse points `[point, feature]` at which a formula of the estimator is undefined."""
+        if self.learns:
+            self.shape.inputs.encode(x)
+        else:
+            self.estimator.check(replace(self.shape, given=x))
 
     def batches(self, replicates: Sequence[int]) -> Iterator[Sequence[int]]:
         """The replicates in portions that fit in memory together."""

@@ -18,6 +18,7 @@ from truerisk.core.table import Array
 MOST_TERMS = 3000
 # A new term counts as dependent if orthogonalising leaves less than this share of it.
 _DEPENDENT = 1e-10
+_ROUNDING = 4 * np.finfo(float).eps
 LOWEST_DEGREE = Incident("The rows do not determine every term, so the fit is the best one of lowest degree.")
 
 
@@ -78,6 +79,8 @@ class PolynomialFit(Fit):
             np.multiply(new[:, 0], self.gains[:, t], out=self.basis[:, t])
         self.included = np.array([term.degree for term in self.terms])[:, None] <= np.array(degrees)
         projections = self.basis @ (self.y - self.y_centre)
+        # What is only the responses' rounding would be magnified without bound between and beyond the rows.
+        projections *= abs(projections) > _ROUNDING * np.linalg.norm(self.y, axis=1, keepdims=True)
         projections[:, :1] = self.y_centre * math.sqrt(n)
         self.weights = (projections[:, :, None] * self.included[:, :, None]).reshape(replicates, size, -1)
         self._has_categories = bool(batch.inputs.categories)
@@ -131,6 +134,10 @@ class Polynomial(Estimator):
         return Cost(
             size * (3e-6 + shape.n * (5e-9 + 4e-10 * size)), size * (2e-9 + 5e-11 * size), size * (shape.n + size)
         )
+
+    def least_widening(self, shape: Shape) -> float:
+        # Least squares turns unstable as degree² nears n. The constants give 2 errors their coverage on a noisy sine.
+        return float(np.clip((self.degree**2 / shape.n / 0.45) ** 2.5, 1, 10))
 
     def fit_degree(self, shape: Shape) -> Degree:
         return shape.inputs.degree() ** self.degree

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from truerisk.core.randomness import Stream, generator, inside, uniforms
 from truerisk.core.table import Array
 
 _PROBE_POINTS = 256
+_MOST_EXTREME_FEATURES = 32
+CHECKED_TAIL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +94,7 @@ class BasePopulation(Definition):
         """Refuse what the JSON alone cannot show: unknown names, and formulas that fail at typical points."""
         if limits and (count := self.width) > limits.max_features:
             raise Refusal("", f"the population has {count:,} features, and the limit is {limits.max_features:,}")
-        self.truth(self.probe())
+        self.truth(self.checkpoints)
 
     @property
     def width(self) -> int:
@@ -107,6 +110,16 @@ class BasePopulation(Definition):
         """A few typical points, the same for every request."""
         points = max(8, min(_PROBE_POINTS, 4096 // self.dimension))
         return self.locate(inside(generator(0, Stream.SAMPLE).random((points, self.dimension))))
+
+    def extremes(self, tail: float) -> Array:
+        """Points that leave this share of one feature's values beyond them. Of many features, the first ones."""
+        ends = np.eye(min(self.dimension, _MOST_EXTREME_FEATURES), self.dimension)
+        return self.locate(0.5 + (0.5 - tail) * np.concatenate([ends, -ends]))
+
+    @cached_property
+    def checkpoints(self) -> Array:
+        """Where every formula must be defined: typical points, and those that a run could well meet."""
+        return np.concatenate([self.probe(), self.extremes(CHECKED_TAIL)])
 
     def draw(
         self, n: int, seed: int, replicates: Sequence[int], stream: Stream = Stream.SAMPLE, x: Array | None = None

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import special
 
-from truerisk.core.definition import Count, Definition, Label, Number, Positive, Probability, number
+from truerisk.core.definition import Count, Definition, Label, Level, Number, Positive, Probability, number
 from truerisk.core.errors import Refusal, under
 from truerisk.core.layout import Variable
 from truerisk.core.populations.base import pick
@@ -234,7 +234,7 @@ class Categorical(FiniteFeature):
     """One of a list of named levels."""
 
     distribution: Literal["categorical"] = Field(description="The feature's distribution.")
-    levels: list[Label] = Field(min_length=1, description="The levels. A correlation ranks them in this order.")
+    levels: list[Level] = Field(min_length=1, description="The levels. A correlation ranks them in this order.")
     probabilities: list[Probability] | None = Field(None, description="One for each level; equal if absent.")
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, Tag
 from scipy.special import ndtri
 
-from truerisk.core.definition import Definition, Label, Number, Positive, by_shape
+from truerisk.core.definition import Definition, Level, Number, Positive, by_shape
 from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal, under
 from truerisk.core.layout import Layout, Truth, Variable
@@ -28,7 +28,7 @@ def _covariance_shape(value: Any) -> str:
 class Component(Definition):
     """One Gaussian, belonging to one class."""
 
-    label: Label = Field(alias="class", description="The class that the component belongs to.")
+    label: Level = Field(alias="class", description="The class that the component belongs to.")
     weight: Positive = Field(1.0, description="Its share of the population, after all weights are normalised.")
     mean: list[Number] = Field(min_length=1, description="Its centre, one number for each feature.")
     covariance: Annotated[

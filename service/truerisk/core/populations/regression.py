@@ -85,7 +85,7 @@ class RegressionPopulation(DeclaredPopulation):
 
     def check(self, limits: WorkLimits | None = None) -> None:
         super().check(limits)
-        self.sd_at(self.probe())
+        self.sd_at(self.checkpoints)
 
     @cached_property
     def mean_degree(self) -> Degree:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, Tag, model_validator
 
-from truerisk.core.definition import Definition, Label, Number, OrName, Positive, by_shape
+from truerisk.core.definition import Definition, Level, Number, OrName, Positive, by_shape
 from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal, under
 from truerisk.core.layout import Layout, Truth
@@ -29,8 +29,8 @@ class FractionOfMedian(Definition):
 class ClassNames(Definition):
     """What to call the two classes."""
 
-    below: Label = Field("below", description="The class of responses below the cutoff.")
-    above: Label = Field("above", description="The class of responses at or above it.")
+    below: Level = Field("below", description="The class of responses below the cutoff.")
+    above: Level = Field("above", description="The class of responses at or above it.")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -131,7 +131,8 @@ def _median(definition: str) -> float:
         rule = Rule(population.locate(inside(u)), np.full(points, 1 / points))
     mean, sd, weights = population.mean_at(rule.x), population.sd_at(rule.x), rule.weights
     if not sd.any():
-        return float(np.quantile(mean, 0.5, weights=weights, method="inverted_cdf"))
+        # Midway where exactly half lies on either side of a gap, as for a sample.
+        return float(np.quantile(mean, [0.5 - 1e-9, 0.5 + 1e-9], weights=weights, method="inverted_cdf").mean())
 
     def excess_share(cut: float) -> float:
         return float(weights @ population.law.cdf(_standard_gap(cut, mean, sd))) - 0.5
