@@ -11,7 +11,6 @@ NAMES = (
     "growth",
     "interfaces",
     "uploads",
-    "figures",
     "classroom",
     "calibration",
     "soak",

@@ -29,7 +29,9 @@ def test_the_trace_is_df_however_unevenly_the_knots_lie(spread):
     x, dfs = spread(np.random.default_rng(0).random(30)), [2, 2.001, 3, 4.5, 12, 29, 29.999, 30]
     rows = np.broadcast_to(x[:, None], (30, 30, 1))
     smoothers = train(estimator("smoothing_spline"), rows, np.eye(30), sweep=("df", dfs)).predict(x[:, None])
-    assert_allclose(np.trace(smoothers)[:, 0], dfs, atol=1e-4)
+    # The problem's own condition: a slope between the closest knots is carried across the whole range.
+    rounding = np.finfo(float).eps * np.ptp(x) / np.diff(np.sort(x)).min()
+    assert_allclose(np.trace(smoothers)[:, 0], dfs, atol=1e-7 + rounding, rtol=0)
 
 
 def test_the_ends_of_df_are_the_line_and_the_natural_interpolant():
