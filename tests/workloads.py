@@ -3,6 +3,7 @@
 import time
 
 from benchmarks.server import SINE, until
+from truerisk.core.sampling import SampleRequest
 
 AT_ONCE = {"Prefer": "respond-async"}
 PATIENTLY = {"Prefer": "wait=60"}
@@ -20,8 +21,9 @@ SWEEP = {
 LONG = SWEEP | {"replicates": 2_000}
 # Minutes of work: it ends only when a test ends it.
 ENDLESS = SWEEP | {"replicates": 400_000}
-# Its formula is undefined on so small a part of the population that only computing finds out.
-FAILING = TINY | {"estimator": {"kind": "formula", "formula": "log(x - 0.001)"}}
+# Its formula is undefined at one training row and nowhere else, so only computing finds out.
+_FIRST_X = SampleRequest(population=SINE, n=1).rows()[0]["x"]
+FAILING = TINY | {"estimator": {"kind": "formula", "formula": f"log(abs(x - {_FIRST_X!r}))"}}
 ROWS = b"x,y\n" + b"".join(b"%d,%d\n" % (x, x * x % 7) for x in range(30))
 
 

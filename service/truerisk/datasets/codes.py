@@ -1,4 +1,4 @@
-"""Numbers that are probably not measurements. Only the sender can know, so they are pointed out and left as they are."""
+"""Numbers that are probably not measurements. Only the sender can know, so they get a note and stay numbers."""
 
 import re
 
