@@ -21,9 +21,12 @@ SWEEP = {
 LONG = SWEEP | {"replicates": 2_000}
 # Minutes of work: it ends only when a test ends it.
 ENDLESS = SWEEP | {"replicates": 400_000}
-# Its formula is undefined at one training row and nowhere else, so only computing finds out.
-_FIRST_X = SampleRequest(population=SINE, n=1).rows()[0]["x"]
-FAILING = TINY | {"estimator": {"kind": "formula", "formula": f"log(abs(x - {_FIRST_X!r}))"}}
+# Its formula is undefined at one row of a late replicate and nowhere else, so only computing finds out.
+_LATE_X = SampleRequest(population=SINE, n=1).population.draw(1, 0, [150]).x.item()
+FAILING = TINY | {
+    "analysis": "bias_variance",
+    "estimator": {"kind": "formula", "formula": f"sqrt(abs(x - {_LATE_X!r}) - 1e-12)"},
+}
 ROWS = b"x,y\n" + b"".join(b"%d,%d\n" % (x, x * x % 7) for x in range(30))
 
 
