@@ -89,7 +89,7 @@ class Importance:
         self.positions = [position for name, position in setting.layout.positions.items() if name in used]
         self._blend = isinstance(learner.estimator, Estimator) and not learner.estimator.through_origin
         self.on: ImportanceBasis = "training_rows" if cannot_overfit else "held_out_rows"
-        self.blocks, self._folds, self._fitting = 0, 1, 0.0
+        self.blocks, self._folds = 0, 1
         if setting.population is not None:
             self.on, self._points = "population", self._plan_integral(asked)
         elif n < (2 if cannot_overfit else 4):
