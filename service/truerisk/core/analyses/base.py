@@ -34,7 +34,7 @@ IntegrationPoints = Annotated[
     Annotated[int, *integer(ge=320, le=20 << 17)] | None,
     Field(
         description="At least this many points for an integral that has no exact rule; more give a smaller error. "
-        "By default 5,120 to 81,920, by the analysis and the number of features."
+        "By default 2,560 to 81,920, by the analysis and the number of features."
     ),
 ]
 # Seconds, up to ten years.

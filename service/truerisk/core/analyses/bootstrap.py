@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from truerisk.core.analyses.canvas import Canvas
+from truerisk.core.analyses.groups import LISTED_REPLICATES
 from truerisk.core.analyses.main_prediction import corrected_bias
 from truerisk.core.analyses.points import known_means, places, shown
-from truerisk.core.analyses.replicates import LISTED_REPLICATES, PICTURED_REPLICATES
+from truerisk.core.analyses.replicates import PICTURED_REPLICATES
 from truerisk.core.analyses.row_losses import RowLosses
 from truerisk.core.errors import Failure, Refusal
 from truerisk.core.estimators.learner import Incidents

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from truerisk.core.analyses.groups import Group
 from truerisk.core.analyses.main_prediction import Terms, bias_name, by_half_samples, terms_of, variance_name
 from truerisk.core.analyses.median import median_of
 from truerisk.core.analyses.points import places, shown
@@ -38,15 +39,16 @@ class DecompositionStage(Stage):
         return self.replicates.compute(block)
 
     def combine(self, partials: Sequence[Block]) -> Findings:
+        groups = [group for block in partials for group in block.groups]
         risk, loss, values = self.replicates.risk, self.loss, self.setting.values
-        counts = np.array([block.count for block in partials], dtype=float)
+        counts = np.array([group.count for group in groups], dtype=float)
         incidents = reduce(add, (block.incidents for block in partials))
-        kept = [np.concatenate(block.risks, axis=1) for block in partials]
+        kept = [np.concatenate(group.risks, axis=1) for group in groups]
         training_risks, excess_risks = np.concatenate(kept, axis=1)
-        noise = risk.irreducible([block.noise for block in partials], counts).folded(GROUPS)
-        integrals = risk.reducible([block.excess for block in partials if block.excess], counts).folded(GROUPS)
+        noise = risk.irreducible([group.noise for group in groups], counts).folded(GROUPS)
+        integrals = risk.reducible([group.excess for group in groups if group.excess], counts).folded(GROUPS)
         doubts: dict[str, Any] = incidents.doubts(values)
-        training = self._over_blocks([block.training for block in partials], counts)
+        training = self._over_groups([group.training for group in groups], counts)
         training = training if risk.finite_support is None else self._allowing_rarer(training)
         excess, widened = self._term(integrals, 0), np.zeros(values, dtype=bool)
         if not loss.bounded:
@@ -62,7 +64,7 @@ class DecompositionStage(Stage):
         excess = excess.doubted(doubts)
         total = noise + excess
         terms = (
-            {"bias_squared": self._term(integrals, 1)} if loss.quadratic else self._by_main_prediction(partials, counts)
+            {"bias_squared": self._term(integrals, 1)} if loss.quadratic else self._by_main_prediction(groups, counts)
         )
         measures = {"empirical_risk": training, "population_risk": total, "irreducible_error": noise}
         measures |= {"reducible_error": excess, **self._with_variance(terms, excess), "median_risk": total}
@@ -79,11 +81,11 @@ class DecompositionStage(Stage):
             {"replicates": self.replicates.count, "notes": incidents.notes(value) + [WIDENED] * int(widened[value])}
             for value in range(values)
         ]
-        for entry, at in zip(details, self._at(partials, counts, doubts), strict=False):
+        for entry, at in zip(details, self._at(groups, counts, doubts), strict=False):
             entry["at"] = at
         return Findings(measures, details, lambda value: self._picture(partials, value))
 
-    def _over_blocks(self, means: Sequence[Any], counts: Array) -> Measure:
+    def _over_groups(self, means: Sequence[Any], counts: Array) -> Measure:
         floor = 0.0 if len(counts) > 1 else np.nan
         return Measure(np.array(means), "monte_carlo", counts, floor).folded(GROUPS)
 
@@ -93,7 +95,7 @@ class DecompositionStage(Stage):
         if not self.learns:
             return term
         return self._allowing_rarer(
-            replace(term, method="monte_carlo", floor=term.floor if self.blocks > 1 else np.nan)
+            replace(term, method="monte_carlo", floor=term.floor if self.replicates.groups > 1 else np.nan)
         )
 
     def _allowing_rarer(self, term: Measure) -> Measure:
@@ -116,12 +118,12 @@ class DecompositionStage(Stage):
         found |= {key: term for key, term in terms.items() if key != name}
         return {key: term.doubted(excess.doubts) for key, term in found.items()}
 
-    def _by_main_prediction(self, partials: Sequence[Block], counts: Array) -> Measures:
+    def _by_main_prediction(self, groups: Sequence[Group], counts: Array) -> Measures:
         common, rules = self.replicates.common, self.replicates.common_rules
         assert common is not None
         with under("/population"):
             mean = self.replicates.population.truth(self.replicates.common_points).mean
-        scores = self._over_blocks([block.common_scores for block in partials], counts)
+        scores = self._over_groups([group.common_scores for group in groups], counts)
         weights = np.concatenate([rule.weights for rule in rules]) / len(rules)
 
         def integrated(mean_scores: Array) -> Terms:
@@ -137,13 +139,13 @@ class DecompositionStage(Stage):
             )
         return found
 
-    def _at(self, partials: Sequence[Block], counts: Array, doubts: dict[str, Any]) -> list[list[dict[str, Any]]]:
+    def _at(self, groups: Sequence[Group], counts: Array, doubts: dict[str, Any]) -> list[list[dict[str, Any]]]:
         x, mean, layout = self.replicates.at, self.replicates.at_means, self.setting.layout
         if x is None or mean is None:
             return []
         noise = Measure.known(self.loss.irreducible(self.replicates.population.truth(x))[:, None])
-        excess = self._over_blocks([block.at_excess for block in partials], counts).doubted(doubts)
-        scores = self._over_blocks([block.at_scores for block in partials], counts)
+        excess = self._over_groups([group.at_excess for group in groups], counts).doubted(doubts)
+        scores = self._over_groups([group.at_scores for group in groups], counts)
         if self.learns:
             terms = by_half_samples(scores, lambda mean_scores: terms_of(self.loss, mean_scores, mean), self.loss)
         else:
@@ -152,7 +154,7 @@ class DecompositionStage(Stage):
         measures = {"population_risk": noise + excess, "irreducible_error": noise, **self._with_variance(terms, excess)}
         values = self.setting.values
         metrics, where = tabulate(measures, (len(x), values)), places(layout, x, mean)
-        listed = dict(sorted(pair for block in partials for pair in block.listed.items()))
+        listed = dict(sorted(pair for group in groups for pair in group.listed.items()))
         found = []
         for value in range(values):
             main = shown(layout, self.loss.main(scores.value[:, value]))
@@ -173,8 +175,8 @@ class DecompositionStage(Stage):
 
 
 def _least_bias_error(counts: Array, excess_risks: Array) -> Array:
-    """A block's squared bias is skewed like a χ², so blocks that all fall low also understate the error.
+    """A group's squared bias is skewed like a χ², so groups that all fall low also understate the error.
 
-    For normal fits, the variance of a block of m is at least that of one replicate's risk over m(m − 1).
+    For normal fits, the variance of a group of m is at least that of one replicate's risk over m(m − 1).
     """
     return np.sqrt(excess_risks.var(0) * (counts / (counts - 1)).sum()) / counts.sum()

@@ -4,17 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
 from truerisk.core.analyses.canvas import Canvas
-from truerisk.core.analyses.main_prediction import corrected_bias
+from truerisk.core.analyses.groups import Group, Tally
 from truerisk.core.analyses.points import true_means
 from truerisk.core.analyses.true_risk import TrueRisk, scramble_size
 from truerisk.core.errors import Refusal, under
 from truerisk.core.estimators.learner import Incidents, Trained
-from truerisk.core.integration import GROUPS, GroupIntegral, Integration
+from truerisk.core.integration import GROUPS, Integration
 from truerisk.core.layout import Sample
 from truerisk.core.losses import Loss
 from truerisk.core.populations.base import Rule
@@ -22,11 +23,12 @@ from truerisk.core.randomness import Stream
 from truerisk.core.setting import Setting
 from truerisk.core.table import Array
 
-LISTED_REPLICATES = 20
 PICTURED_REPLICATES = 12
-# The median and the check for heavy tails use the first so many replicates, so that memory does not grow with them.
-_KEPT_REPLICATES = 10_000
-_SCRAMBLE_SIZES = (256, 512, 1024, 1024, 2048)
+_BUNDLE = 5
+_BUNDLED_SECONDS = 0.25
+_SCRAMBLE_SIZES = (256, 512, 1024)
+# A fit that is a polynomial has no steps for the points to find.
+_SMOOTH_SCRAMBLE_SIZES = (128, 512, 1024)
 _COMMON_SCRAMBLE_SIZE = 32
 _REPLICATES_A_ROUND = 2000
 _MOST_ROUNDS = 10
@@ -34,26 +36,16 @@ _MOST_ROUNDS = 10
 
 @dataclass(eq=False)
 class Block:
-    """Means over a block's replicates, and some of their own values. The last axes are sweep value, then output."""
+    """Some groups, with the fits and rows that a figure shows."""
 
-    count: int
-    noise: GroupIntegral | None
-    training: Array
-    # `[sweep value, term]`: the excess risk and, under a quadratic loss, the squared bias.
-    excess: GroupIntegral | None = None
-    common_scores: Array | None = None
-    at_scores: Array | None = None
-    at_excess: Array | None = None
-    # Each kept replicate's training risk and excess risk.
-    risks: list[Array] = field(default_factory=list)
-    listed: dict[int, Array] = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
+    incidents: Incidents = field(default_factory=Incidents)
     fits: Any = None
     rows: Sample | None = None
-    incidents: Incidents = field(default_factory=Incidents)
 
 
 class Replicates:
-    """Replicate r belongs to block r modulo the number of blocks, and each block has its own integration points."""
+    """Replicate r belongs to group r modulo the number of groups, and each group has its own integration points."""
 
     def __init__(
         self, setting: Setting, loss: Loss, count: int, at: Array | None, asked: int | None, *, fixed_design: bool
@@ -65,34 +57,42 @@ class Replicates:
             setting.learner(),
             Canvas(setting, planes=setting.layout.classes is not None),
         )
-        points = scramble_size(self.population, asked, _SCRAMBLE_SIZES)
+        sizes = _SMOOTH_SCRAMBLE_SIZES if self.learner.degree.total < math.inf else _SCRAMBLE_SIZES
+        points = scramble_size(self.population, asked, sizes)
         self.risk = TrueRisk(self.learner, loss, points, most_exact=max(4096, 2 * points))
-        rounds = min(math.ceil(count / _REPLICATES_A_ROUND), _MOST_ROUNDS)
-        self.blocks = min(GROUPS * rounds, count // 2)
         self.at_means = None if at is None else true_means(setting, at)
+        # Every block's scores at the shared points are held at once, and several times over while they are combined.
+        room = setting.limits.max_cells // (4 * GROUPS * setting.values * setting.layout.outputs)
         self.common: Integration | None = None
         if not loss.quadratic:
+            finer = min(points // 16, 1 << (room // GROUPS).bit_length() >> 2) if asked else 0
             self.common = Integration(
                 self.population,
                 loss.excess_degree(self.learner.degree, self.population),
                 setting.seed,
-                points=_COMMON_SCRAMBLE_SIZE if asked is None else max(_COMMON_SCRAMBLE_SIZE, points // 16),
+                points=max(_COMMON_SCRAMBLE_SIZE, finer),
                 most_exact=4096,
                 stream=Stream.COMMON_POINTS,
                 bounded=loss.bounded,
                 check=self.learner.check_points,
             )
         kept = (0 if at is None else len(at)) + (self.common.points * len(self.common.groups) if self.common else 0)
-        if (cells := self.blocks * kept * setting.values * setting.layout.outputs) > setting.limits.max_cells:
+        if kept > room:
             raise Refusal(
-                "/sweep/values" if setting.values > 1 else "/replicates",
-                f"this would hold {cells:,} scores (points times classes times sweep values, for each group of "
-                f"replicates), and the limit is {setting.limits.max_cells:,}",
+                "/sweep/values" if setting.values > 1 else "/loss",
+                f"the main prediction needs {kept:,} points, but with {setting.layout.outputs} classes and "
+                f"{setting.values:,} sweep values max_cells leaves room for {room:,}; use a shorter sweep",
             )
+        rounds = min(math.ceil(count / _REPLICATES_A_ROUND), _MOST_ROUNDS, room // max(1, kept) or 1)
+        self.groups = min(GROUPS * rounds, count // 2)
         each = (
-            self.learner.seconds(setting.n + self.risk.excess.points + kept) + setting.drawing_seconds(setting.n) - 4e-5
+            self.learner.seconds(setting.n + self.risk.excess.points + kept)
+            + setting.n * self.population.seconds_a_point
         )
-        self.seconds = count * each + self.blocks * (5e-4 + setting.drawing_seconds(self.risk.excess.points))
+        self.seconds = count * (each + 5e-6) + self.groups * (2e-4 + setting.drawing_seconds(self.risk.excess.points))
+        # Small fits cost mostly the calls into numpy, so several groups then share them.
+        self._bundle = _BUNDLE if self.seconds < _BUNDLED_SECONDS else 1
+        self.blocks = math.ceil(self.groups / self._bundle)
 
     @cached_property
     def common_rules(self) -> list[Rule]:
@@ -108,62 +108,61 @@ class Replicates:
         with under("/population"):
             return self.population.draw(self.setting.n, self.setting.seed, replicates, x=self.setting.sample().x[0])
 
-    def _zeros(self, points: int) -> Array:
-        return np.zeros((points, self.setting.values, self.setting.layout.outputs))
-
     def compute(self, number: int) -> Block:
-        loss, values, replicates = self.loss, self.setting.values, range(number, self.count, self.blocks)
-        count = len(replicates)
-        rule, truth, noise = self.risk.group(number)
-        block = Block(count, noise, np.zeros(values))
-        excess = np.zeros((len(rule.x), values))
-        scores = self._zeros(len(rule.x)) if loss.quadratic else None
-        if self.common is not None:
-            block.common_scores = self._zeros(len(self.common_points))
-        if self.at is not None:
-            block.at_scores, block.at_excess = self._zeros(len(self.at)), np.zeros((len(self.at), values))
-        for batch in self.learner.batches(replicates):
+        numbers = range(number * self._bundle, min((number + 1) * self._bundle, self.groups))
+        members = {group: range(group, self.count, self.groups) for group in numbers}
+        shared = len(self.common_points) if self.common else 0, 0 if self.at is None else len(self.at)
+        tallies = {
+            group: Tally(self.risk, group, len(own), self.setting.values, *shared) for group, own in members.items()
+        }
+        block = Block()
+        for batch in self.learner.batches([*chain(*members.values())]):
             sample = self._draw(batch)
             trained = self.learner.fit(sample, batch)
-            risks = np.zeros((2, len(batch), values))
-            for rows, predictions in trained.training_chunks():
-                risks[0] += loss.excess(loss.scores(predictions), sample.y[:, rows, None]).sum(1) / sample.n
-            for rows, predictions in trained.chunks(rule.x):
-                scored = loss.scores(predictions)
-                losses = loss.excess(scored, truth.mean[rows, None])
-                risks[1] += rule.weights[rows] @ losses
-                excess[rows] += losses.sum(0)
-                if scores is not None:
-                    scores[rows] += scored.sum(0)
-            block.training += risks[0].sum(0) / count
-            block.risks.append(risks[:, np.array(batch) < _KEPT_REPLICATES].copy())
+            spans, start = [], 0
+            for group, own in groupby(batch, lambda replicate: replicate % self.groups):
+                spans.append((tallies[group], slice(start, start := start + len([*own]))))
+            self._count(trained, sample, spans)
             block.incidents += trained.incidents()
-            self._at_shared_points(trained, batch, block)
-            if batch[0] == number and number * (self.count // self.blocks) < PICTURED_REPLICATES:
-                block.fits, block.rows = self._pictured(trained, sample, number), self.canvas.shown_rows(sample)
-        terms = [excess / count]
-        if scores is not None:
-            terms.append(corrected_bias(loss.excess(scores / count, truth.mean[:, None]), terms[0], count))
-        block.excess = self.risk.excess.integrate(rule, np.stack(terms, axis=-1))
+            if batch[0] == numbers[0]:
+                block.fits, block.rows = (
+                    self._pictured(trained, number),
+                    None if number else self.canvas.shown_rows(sample),
+                )
+        block.groups = [tally.finished() for tally in tallies.values()]
         return block
 
-    def _pictured(self, trained: Trained, sample: Sample, number: int) -> Any:
-        """A plane has so many points that only the first replicate's fit is kept there."""
-        if len(self.canvas.axes) < 2:
-            return self.canvas.fits(trained)
-        return None if number else self.canvas.fits(self.learner.fit(Sample(sample.x[:1], sample.y[:1]), [0]))
-
-    def _at_shared_points(self, trained: Trained, batch: Sequence[int], block: Block) -> None:
-        if block.common_scores is not None:
+    def _count(self, trained: Trained, sample: Sample, spans: list[tuple[Tally, slice]]) -> None:
+        """Add a batch to its groups. `spans` say which of its replicates belong to which."""
+        loss, batch = self.loss, trained.batch.replicates
+        risks = np.zeros((2, len(batch), self.setting.values))
+        for rows, predictions in trained.training_chunks():
+            losses = loss.excess(loss.scores(predictions), sample.y[:, rows, None])
+            risks[0] += np.full(rows.stop - rows.start, 1 / sample.n) @ losses
+        x = spans[0][0].rule.x
+        if len(spans) > 1 and self.risk.excess.exact is None:
+            x = np.repeat(
+                [tally.rule.x.T for tally, _ in spans], [span.stop - span.start for _, span in spans], axis=0
+            ).mT
+        for rows, predictions in trained.chunks(x):
+            for tally, span in spans:
+                risks[1, span] += tally.add_own(rows, predictions[span])
+        for tally, span in spans:
+            tally.add_risks(risks[:, span], batch[span])
+        if self.common is not None:
             for rows, predictions in trained.chunks(self.common_points):
-                block.common_scores[rows] += self.loss.scores(predictions).sum(0) / block.count
-        if self.at is None or self.at_means is None or block.at_scores is None or block.at_excess is None:
-            return
-        listed = {each: self._zeros(len(self.at)) for each in batch if each < LISTED_REPLICATES}
-        for rows, predictions in trained.chunks(self.at):
-            scored = self.loss.scores(predictions)
-            block.at_scores[rows] += scored.sum(0) / block.count
-            block.at_excess[rows] += self.loss.excess(scored, self.at_means[rows, None]).sum(0) / block.count
-            for kept, own in zip(listed.values(), predictions, strict=False):
-                kept[rows] = own
-        block.listed |= listed
+                for tally, span in spans:
+                    tally.add_common(rows, predictions[span])
+        if self.at is not None and self.at_means is not None:
+            for rows, predictions in trained.chunks(self.at):
+                for tally, span in spans:
+                    tally.add_at(rows, predictions[span], batch[span], self.at_means)
+
+    def _pictured(self, trained: Trained, number: int) -> Any:
+        """The fits in a block's first batch, or fewer fitted anew where that is cheaper. A plane shows only one."""
+        if not self.canvas.axes:
+            return None
+        if len(self.canvas.axes) == 1 and self._bundle == 1:
+            return self.canvas.fits(trained) if number * (self.count // self.groups) < PICTURED_REPLICATES else None
+        first = range(min(self.count, PICTURED_REPLICATES) if len(self.canvas.axes) == 1 else 1)
+        return None if number else self.canvas.fits(self.learner.fit(self._draw(first), first))

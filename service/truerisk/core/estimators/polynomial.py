@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -38,13 +39,19 @@ def monomials(inputs: Inputs, degree: int) -> list[Monomial]:
         for term in inputs.terms
         for column in range(term.columns.start, term.columns.stop)
     ]
-    found = [Monomial(0, -1, 0)]
+    return _monomials(tuple(following), degree)
+
+
+@lru_cache(maxsize=256)
+def _monomials(following: tuple[int, ...], degree: int) -> list[Monomial]:
+    """`following` gives, for each column, the first one that may multiply a monomial ending in it."""
+    found, width = [Monomial(0, -1, 0)], len(following)
     for index, parent in enumerate(found):
         if parent.degree < degree:
             first = following[parent.column] if index else 0
-            found.extend(Monomial(index, column, parent.degree + 1) for column in range(first, inputs.width))
+            found.extend(Monomial(index, column, parent.degree + 1) for column in range(first, width))
         if len(found) > MOST_TERMS:
-            cause = f"degree {degree} in {inputs.width} columns has over {MOST_TERMS:,} terms"
+            cause = f"degree {degree} in {width} columns has over {MOST_TERMS:,} terms"
             raise Refusal("/degree", f"{cause}; lower the degree or choose fewer features")
     return found
 

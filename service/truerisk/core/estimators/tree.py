@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -51,8 +52,11 @@ class TreeModel(Model):
         self.depth = self.tree.compute_node_depths() - 1
         self.forks = np.flatnonzero(self.left >= 0)
         by_depth = self.forks[np.argsort(self.depth[self.forks], kind="stable")]
-        levels = np.split(by_depth, np.flatnonzero(np.diff(self.depth[by_depth])) + 1)
-        self._levels = [(level, self.left[level], self.right[level]) for level in levels]
+        family, ends = (
+            np.array([by_depth, self.left[by_depth], self.right[by_depth]]),
+            np.bincount(self.depth[by_depth]).cumsum(),
+        )
+        self._levels = [family[:, start:stop] for start, stop in pairwise([0, *ends.tolist()])]
         self._reached = leaves = self.tree.apply(grower.x)
         self._order = np.argsort(leaves.astype(np.min_scalar_type(len(self.left))), kind="stable")
         self._leaves = np.flatnonzero(self.left < 0)
@@ -91,14 +95,9 @@ class TreeModel(Model):
 
     def _ancestors(self) -> Indices:
         """`[node, sweep value]`: the node at which each depth limit stops the way to it."""
-        ancestors, depths = np.zeros((len(self.left), len(self.depths)), dtype=np.intp), np.array(self.depths)
-        if depths.min() >= self.tree.max_depth:
-            return ancestors + np.arange(len(self.left))[:, None]
-        for depth, (level, left, right) in enumerate(self._levels):
-            above = ancestors.take(level, axis=0)
-            for children in (left, right):
-                ancestors[children] = np.where(depth < depths, children[:, None], above)
-        return ancestors
+        # Wherever a limit binds the tree was grown depth first, so that node is the last one within the limit.
+        within = self.depth <= np.array(self.depths)[:, None]
+        return np.maximum.accumulate(within * np.arange(len(self.left)), axis=1).T
 
     def predict(self, x: Array) -> Array:
         return self._table.take(self.tree.apply(self.narrowing(x)), axis=0)
