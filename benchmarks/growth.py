@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from benchmarks.postgres import cluster
 from benchmarks.server import SINE, Server, running
 from benchmarks.timing import Json, duration, header, request_seconds, row, times
 
@@ -48,12 +49,15 @@ def main() -> None:
                 (request_seconds(client, body(each), 3), _peak_mb(server)) for each in (size, 10 * size)
             )
         row([title, f"{size:,}", duration(small), duration(large), times(large / small), f"{low:.0f}", f"{high:.0f}"])
-    seconds = []
-    for workers in (1, 2):
-        with running(workers=workers) as server, server.client() as client:
-            seconds.append(request_seconds(client, LARGE, 3, 20))
-    one, two = seconds
-    print(f"\nA large run takes {duration(one)} on one worker and {duration(two)} on two: {one / two:.2f}× faster.")
+    print()
+    header("A large run on", "One worker", "Two workers", "Faster by")
+    with cluster() as postgres:
+        for name, create_database in (("SQLite", lambda: None), ("Postgres", postgres.create_database)):
+            seconds = []
+            for workers in (1, 2):
+                with running(create_database(), workers=workers) as server, server.client() as client:
+                    seconds.append(request_seconds(client, LARGE, 3, 30))
+            row([name, *map(duration, seconds), f"{seconds[0] / seconds[1]:.2f}×"])
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from truerisk.core.splitting import Indices, folds_of
 from truerisk.core.study import Findings, Stage
 from truerisk.core.table import Array
 
-_BLOCK_SECONDS = 0.005
+_BLOCK_SECONDS = 0.002
 _MOST_BLOCKS = 40
 
 
