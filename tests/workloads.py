@@ -17,8 +17,8 @@ SWEEP = {
     "sweep": {"parameter": "k", "values": list(range(1, 101))},
     "replicates": 100,
 }
-# A second or two of work, in many blocks.
-LONG = SWEEP | {"replicates": 2_000}
+# A few seconds of work, in many blocks.
+LONG = SWEEP | {"replicates": 4_000}
 # Minutes of work: it ends only when a test ends it.
 ENDLESS = SWEEP | {"replicates": 400_000}
 # Its formula is undefined at one row of a late replicate and nowhere else, so only computing finds out.

@@ -172,6 +172,8 @@ def test_killing_a_replica_and_a_worker_loses_no_run_and_leaves_no_process(deplo
 
 
 def test_sigterm_drains(deployment, clients, undisturbed):
+    # Nodes outlive a test, so their logs may tell of the faults of earlier ones.
+    earlier = {node: node.log for node in deployment.replicas + deployment.workers}
     queued = post(clients[0], LONG, AT_ONCE)
     worker, replica = deployment.busy_worker(), deployment.replicas[0]
     with ThreadPoolExecutor() as threads:
@@ -183,7 +185,7 @@ def test_sigterm_drains(deployment, clients, undisturbed):
     for node in (replica, worker):
         assert node.process.wait(60) == 0
         until(lambda: not node.members())  # noqa: B023
-        assert "Traceback" not in node.log
+        assert "Traceback" not in node.log.removeprefix(earlier[node])
     for run in (queued, direct):
         assert_ends_undisturbed(clients[1], run, undisturbed)
     for node in deployment.replicas + deployment.workers:
