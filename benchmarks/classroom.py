@@ -160,17 +160,6 @@ def full_store(small: Server, large: Server, stored: int) -> None:
             compare_ms(f"{stored:,} stored runs: {name}", times[1], "with 100", times[0], 2)
 
 
-def large_run_seconds(server: Server) -> float:
-    with server.client() as client:
-        began = time.perf_counter()
-        run = client.post("/v1/runs", json=LARGE, headers={"Prefer": "respond-async"}).json()
-        while run["finished_at"] is None:
-            run = client.get(run["links"]["self"], headers={"Prefer": "wait=60"}).json()
-        if run["status"] != "succeeded":
-            raise RuntimeError(run["error"])
-        return time.perf_counter() - began
-
-
 def report(new_database: Callable[[], str], seconds: float, stored: int) -> None:
     print("| Measure | truerisk | Against | Ratio | Target |\n|---|---|---|---|---|")
     with bare_route(new_database()) as port:
@@ -178,8 +167,6 @@ def report(new_database: Callable[[], str], seconds: float, stored: int) -> None
     with running(new_database(), workers=2) as double:
         latency(double, bare, seconds)
         with running(new_database(), workers=1) as single:
-            one, two = large_run_seconds(single), large_run_seconds(double)
-            row("A large run on two workers", f"{two:.1f} s", f"on one: {one:.1f} s", one / two, "at least 1.7× faster")
             full_store(single, double, stored)
 
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from benchmarks.classroom import LARGE
 from benchmarks.postgres import cluster
 from benchmarks.server import SINE, Server, running
 from benchmarks.timing import Json, duration, header, request_seconds, row, times
@@ -32,7 +33,6 @@ GROWTH = [
     ("Sweep length, ridge", 100, lambda count: _body("ridge", 100, _linear(20), sweep=_penalties(count))),
     ("Features, least squares at n = 1,000", 20, lambda width: _body("linear", 1000, _linear(width))),
 ]
-LARGE = _body("knn", 1000, _linear(3), replicates=2000, sweep={"parameter": "k", "values": list(range(1, 51))})
 
 
 def _peak_mb(server: Server) -> float:

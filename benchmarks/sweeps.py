@@ -13,6 +13,7 @@ from benchmarks.sweep_cases import CASES, Array, SweepCase
 from benchmarks.timing import Json, duration, header, post, request_seconds, row, timed, times
 
 REFERENCE_POINTS = 20 << 14
+MOST_SEEDS = 41
 ERROR_SEEDS = 3
 
 
@@ -98,9 +99,9 @@ def main(*only: str) -> None:
         for case in CASES:
             if only and case.kind not in only:
                 continue
-            seconds, refit = request_seconds(client, _body(case), budget=4), _refit_seconds(case)
+            seconds, refit = request_seconds(client, _body(case), MOST_SEEDS, 4), _refit_seconds(case)
             nearby = replace(case, n=case.n * 3 // 2, refitted=2 * -(-case.refitted // 4))
-            nearby_ratio = _refit_seconds(nearby) / request_seconds(client, _body(nearby))
+            nearby_ratio = _refit_seconds(nearby) / request_seconds(client, _body(nearby), MOST_SEEDS)
             ours, theirs, careful = _errors_and_careful_seconds(client, case)
             ratios = (refit / seconds, case.floor, nearby_ratio, _mlxtend_seconds(case) / seconds, careful / seconds)
             row([case.title, duration(seconds), duration(refit), *map(times, ratios), f"{ours:.2%}", f"{theirs:.1%}"])

@@ -27,6 +27,8 @@ class Degree:
 
     def __or__(self, other: "Degree") -> "Degree":
         """The degree of a sum."""
+        if other is self:
+            return self
         highest = {j: max(degree, self.each.get(j, 0)) for j, degree in other.each.items()}
         return Degree(max(self.total, other.total), self.each | highest)
 

@@ -43,8 +43,9 @@ class DecompositionStage(Stage):
         risk, loss, values = self.replicates.risk, self.loss, self.setting.values
         counts = np.array([group.count for group in groups], dtype=float)
         incidents = reduce(add, (block.incidents for block in partials))
-        kept = [np.concatenate(group.risks, axis=1) for group in groups]
-        training_risks, excess_risks = np.concatenate(kept, axis=1)
+        kept = [np.concatenate(group.excess_risks) for group in groups]
+        excess_risks = np.concatenate(kept)
+        training_risks = np.concatenate([batch for group in groups for batch in group.training_risks])
         noise = risk.irreducible([group.noise for group in groups], counts).folded(GROUPS)
         integrals = risk.reducible([group.excess for group in groups if group.excess], counts).folded(GROUPS)
         doubts: dict[str, Any] = incidents.doubts(values)
@@ -75,7 +76,7 @@ class DecompositionStage(Stage):
         if self.learns and loss.bounded:
             measures["variance_rate"] = self._allowing_rarer(measures["variance_rate"])
         if self.learns:
-            group_of = np.repeat(np.arange(len(kept)) % GROUPS, [each.shape[1] for each in kept])
+            group_of = np.repeat(np.arange(len(kept)) % GROUPS, [len(each) for each in kept])
             measures["median_risk"] = noise + median_of(excess_risks, group_of).doubted(incidents.doubts(values))
         details: list[dict[str, Any]] = [
             {"replicates": self.replicates.count, "notes": incidents.notes(value) + [WIDENED] * int(widened[value])}

@@ -12,7 +12,8 @@ from truerisk.core.table import Array
 
 LISTED_REPLICATES = 20
 # The median and the check for heavy tails use the first so many replicates, so that memory does not grow with them.
-_KEPT_REPLICATES = 10_000
+_KEPT_EXCESS_RISKS = 10_000
+_KEPT_TRAINING_RISKS = 1_000
 
 
 @dataclass(eq=False)
@@ -27,8 +28,9 @@ class Group:
     at_excess: Array
     # `[sweep value, term]`: the excess risk and, under a quadratic loss, the squared bias.
     excess: GroupIntegral | None = None
-    # Each kept replicate's training risk and excess risk, `[which, replicate, sweep value]`.
-    risks: list[Array] = field(default_factory=list)
+    # Each kept replicate's training risk and excess risk, in batches of `[replicate, sweep value]`.
+    training_risks: list[Array] = field(default_factory=list)
+    excess_risks: list[Array] = field(default_factory=list)
     # The first replicates' predictions at the points under `at`.
     listed: dict[int, Array] = field(default_factory=dict)
 
@@ -70,7 +72,8 @@ class Tally:
 
     def add_risks(self, risks: Array, replicates: Sequence[int]) -> None:
         self.group.training += risks[0].sum(0) / self.group.count
-        self.group.risks.append(risks[:, np.array(replicates) < _KEPT_REPLICATES].copy())
+        self.group.training_risks.append(risks[0, np.array(replicates) < _KEPT_TRAINING_RISKS])
+        self.group.excess_risks.append(risks[1, np.array(replicates) < _KEPT_EXCESS_RISKS])
 
     def finished(self) -> Group:
         count = self.group.count

@@ -163,6 +163,7 @@ class Replicates:
         if not self.canvas.axes:
             return None
         if len(self.canvas.axes) == 1 and self._bundle == 1:
-            return self.canvas.fits(trained) if number * (self.count // self.groups) < PICTURED_REPLICATES else None
+            fits = self.canvas.fits(trained) if number * (self.count // self.groups) < PICTURED_REPLICATES else None
+            return None if fits is None else fits[:PICTURED_REPLICATES].copy()
         first = range(min(self.count, PICTURED_REPLICATES) if len(self.canvas.axes) == 1 else 1)
         return None if number else self.canvas.fits(self.learner.fit(self._draw(first), first))

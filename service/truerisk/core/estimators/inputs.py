@@ -67,7 +67,13 @@ class Inputs:
 
     def degree(self, terms: int | None = None) -> Degree:
         """The degree of a linear function of the columns of the first `terms` terms."""
-        chosen = self.terms[:terms]
+        return self._whole_degree if terms is None else self._degree_of(self.terms[:terms])
+
+    @cached_property
+    def _whole_degree(self) -> Degree:
+        return self._degree_of(self.terms)
+
+    def _degree_of(self, chosen: list[Term]) -> Degree:
         plain = Degree.linear(self.layout, [term.position for term in chosen if term.position is not None])
         formulas = [expression(term.name).degree(self.layout, {}) for term in chosen if term.position is None]
         return reduce(Degree.__or__, formulas, plain)

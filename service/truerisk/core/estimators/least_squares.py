@@ -149,20 +149,43 @@ def whiteners(x: Array, x_centre: Array, alpha: float) -> Iterator[Array]:
         yield ridge_whitener(r[0], alpha)
 
 
+def _solve_tridiagonal(gram: Array, z: Array, shifts: Array) -> tuple[Array, Array]:
+    """`solve_shifted` for the shifts that are well conditioned. With gram = Q·T·Qᵀ, each is one tridiagonal solve.
+
+    That takes half the time of an eigendecomposition, which starts with the same reduction.
+    """
+    replicates, size, outputs = z.shape
+    # LAPACK's wrappers need two rows. The added one repeats a diagonal entry, which lies within the spectrum.
+    rows = max(size, 2)
+    gram, z = (gram, z) if size > 1 else (gram * np.eye(2), np.concatenate([z, z], axis=1))
+    q, bands, lowest = np.zeros((replicates, rows, rows)), np.zeros((2, replicates, 1, rows)), np.empty((replicates, 1))
+    q[:, 0, 0] = 1
+    for each in range(replicates):
+        reflectors, diagonal, beside, factors, _ = lapack.dsytrd(gram[each].T, lower=True, lwork=32 * rows)
+        q[each, 1:, 1:] = lapack.dorgqr(reflectors[1:, :-1], factors, lwork=32 * rows)[0]
+        bands[0, each, 0], bands[1, each, 0, :-1] = diagonal, beside
+        lowest[each] = lapack.dstebz(diagonal, beside, 2, 0, 0, 1, 1, 1e-9 * diagonal.max(), "E")[1][0]
+    highest = (bands[0] + abs(bands[1]) + np.roll(abs(bands[1]), 1, axis=-1)).max(-1)
+    sound = (lowest + shifts) * GRAM_CONDITION > highest + shifts
+    # All the systems are laid end to end. An unsound one gets a shift that cannot make the whole solve fail.
+    diagonals = bands[0] + np.where(sound, shifts, 2 * highest + 1)[..., None]
+    right = np.broadcast_to((q.mT @ z).transpose(2, 0, 1)[:, :, None], (outputs, *diagonals.shape))
+    besides = np.broadcast_to(bands[1], diagonals.shape).ravel()[:-1]
+    solved = lapack.dptsv(diagonals.ravel(), besides, right.reshape(outputs, -1).T)[2].T.reshape(right.shape)
+    solutions = (q @ solved.mT).transpose(1, 2, 3, 0)[:, :size]
+    return solutions, np.where(sound, (highest + shifts) / np.where(sound, lowest + shifts, 1), np.inf)
+
+
 def solve_shifted(gram: Array, z: Array, shifts: Array) -> tuple[Array, Array]:
     """(gram + shift·I)⁻¹·z as `[replicate, row, shift, output]`, and the condition numbers `[replicate, shift]`.
 
-    One eigendecomposition serves many shifts. Cholesky is quicker for a few, and is not hurt by unequal units.
+    One reduction serves many shifts. Cholesky is quicker for a few, and is not hurt by unequal units.
     """
     replicates, size, outputs = z.shape
     solutions = np.zeros((replicates, size, len(shifts), outputs))
     conditions = np.full((replicates, len(shifts)), np.inf)
     if len(shifts) > _FEW_SHIFTS:
-        values, vectors = np.linalg.eigh(gram)
-        shifted = np.maximum(values[..., None] + shifts, 1e-15 * values[:, -1:, None] + 1e-150)
-        conditions = np.where(shifted[:, 0] > 1e-150, shifted[:, -1] / shifted[:, 0], np.inf)
-        shrunk = (vectors.mT @ z)[:, :, None] / shifted[..., None]
-        solutions = (vectors @ shrunk.reshape(replicates, size, -1)).reshape(solutions.shape)
+        solutions, conditions = _solve_tridiagonal(gram, z, shifts)
     for each, index in np.argwhere(conditions > GRAM_CONDITION).tolist():
         system = gram[each].copy()
         system.flat[:: size + 1] += shifts[index]
