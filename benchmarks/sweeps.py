@@ -1,6 +1,7 @@
 """Bias-variance sweeps over HTTP, beside a refit loop, mlxtend and a careful user's loop."""
 
 import sys
+import time
 from dataclasses import replace
 
 import httpx
@@ -14,6 +15,8 @@ from benchmarks.timing import Json, duration, header, post, request_seconds, row
 
 REFERENCE_POINTS = 20 << 14
 MOST_SEEDS = 41
+MOST_TURNS = 5
+TURNS_SECONDS = 8
 ERROR_SEEDS = 3
 
 
@@ -48,6 +51,14 @@ def _loop(case: SweepCase, replicates: int, careful: bool, seed: int = 0) -> Arr
 
 def _refit_seconds(case: SweepCase) -> float:
     return timed(lambda: _loop(case, case.refitted, careful=False))[0] * case.replicates / case.refitted
+
+
+def _side_by_side(client: httpx.Client, case: SweepCase) -> Array:
+    """Our median seconds and the refit loop's, taken in turns, since a shared machine's speed drifts."""
+    turns, began = [], time.monotonic()
+    while len(turns) < MOST_TURNS and time.monotonic() - began < TURNS_SECONDS:
+        turns.append([request_seconds(client, _body(case), MOST_SEEDS), _refit_seconds(case)])
+    return np.median(turns, axis=0)
 
 
 def _mlxtend_seconds(case: SweepCase) -> float:
@@ -99,11 +110,16 @@ def main(*only: str) -> None:
         for case in CASES:
             if only and case.kind not in only:
                 continue
-            seconds, refit = request_seconds(client, _body(case), MOST_SEEDS, 4), _refit_seconds(case)
-            nearby = replace(case, n=case.n * 3 // 2, refitted=2 * -(-case.refitted // 4))
-            nearby_ratio = _refit_seconds(nearby) / request_seconds(client, _body(nearby), MOST_SEEDS)
+            seconds, refit = _side_by_side(client, case)
+            nearby = _side_by_side(client, replace(case, n=case.n * 3 // 2, refitted=2 * -(-case.refitted // 4)))
             ours, theirs, careful = _errors_and_careful_seconds(client, case)
-            ratios = (refit / seconds, case.floor, nearby_ratio, _mlxtend_seconds(case) / seconds, careful / seconds)
+            ratios = (
+                refit / seconds,
+                case.floor,
+                nearby[1] / nearby[0],
+                _mlxtend_seconds(case) / seconds,
+                careful / seconds,
+            )
             row([case.title, duration(seconds), duration(refit), *map(times, ratios), f"{ours:.2%}", f"{theirs:.1%}"])
 
 
