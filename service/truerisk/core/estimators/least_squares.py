@@ -89,13 +89,19 @@ def solve_nested(r: Array, width: int, counts: list[int]) -> tuple[Array, NDArra
         coefficients[:, :size, tall], solved[:, tall] = _solve_tall(a[:, :size, :size], z[:, :size], sizes[tall])
     wide = sorted(np.flatnonzero(~tall).tolist(), key=counts.__getitem__)
     for each in range(replicates):
-        gram, used = np.zeros((rank, rank) if wide else 0), 0
+        # More columns never lower the least eigenvalue, so one estimate of it can vouch for the later systems.
+        gram, used, least = np.zeros((rank, rank) if wide else 0), 0, 0.0
         for index in wide:
             added = a[each, :, used : (used := counts[index])]
             gram += added @ added.T
-            dual, condition = _solve_gram(gram, z[each])
-            if condition < GRAM_CONDITION:
-                coefficients[each, :used, index], solved[each, index] = a[each, :, :used].T @ dual, True
+            if gram.diagonal().max() < least * GRAM_CONDITION:
+                dual = lapack.dposv(gram.T, z[each], lower=True)[1]
+            else:
+                dual, condition = _solve_gram(gram, z[each])
+                if not condition < GRAM_CONDITION:
+                    continue
+                least = gram.diagonal().min() / condition
+            coefficients[each, :used, index], solved[each, index] = a[each, :, :used].T @ dual, True
         for index in np.flatnonzero(~solved[each]).tolist():
             inverse, basis = whitener(a[each, :, : counts[index]])
             coefficients[each, : counts[index], index] = inverse @ (basis.T @ z[each])
