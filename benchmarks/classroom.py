@@ -1,4 +1,4 @@
-"""A class at work: steady small runs, a large run beside them, a burst, a full store, and a second worker.
+"""A class at work: steady small runs, a large run beside them, a burst, and a full store.
 
 Run as `python -m benchmarks.classroom [--postgres] [--seconds N] [--stored N]`.
 """
