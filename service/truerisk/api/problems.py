@@ -19,6 +19,8 @@ from truerisk.workers.pool import ProcessDied
 MEDIA_TYPE = "application/problem+json"
 
 _MOST_FAULTS = 50
+# RFC 9110's names, which Python has only from 3.13.
+_TITLES = {int(each): each.phrase for each in HTTPStatus} | {413: "Content Too Large", 422: "Unprocessable Content"}
 _PATTERNS_IN_WORDS = {
     "tag": "key:value, such as course:stat-101",
     "cursor": "the previous page's next_cursor",
@@ -52,16 +54,14 @@ class Problem(HTTPException):
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that can give these problems."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
-    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+    return {status: {"description": _TITLES[status], "content": content} for status in statuses}
 
 
 def respond(
     status: int, detail: str, headers: Mapping[str, str] | None = None, faults: Sequence[Fault] = ()
 ) -> Response:
     errors = [FieldError(pointer=_printable(fault.pointer), detail=_printable(fault.detail)) for fault in faults]
-    problem = ProblemDocument(
-        title=HTTPStatus(status).phrase, status=status, detail=_printable(detail), errors=errors or None
-    )
+    problem = ProblemDocument(title=_TITLES[status], status=status, detail=_printable(detail), errors=errors or None)
     return Response(problem.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
