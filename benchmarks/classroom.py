@@ -20,7 +20,7 @@ import numpy as np
 import typer
 
 from benchmarks.postgres import cluster, free_port
-from benchmarks.server import SINE, Server, running, until
+from benchmarks.server import KNN_SWEEP, SINE, Server, running, until
 from truerisk.store import lifecycle, runs
 from truerisk.store.database import Database
 from truerisk.store.lifecycle import Ending, Plan, Ticket
@@ -29,14 +29,7 @@ from truerisk.store.tables import new_id, now
 RATE = 50
 BURST = 300
 SMALL = {"analysis": "risk", "population": SINE, "estimator": {"kind": "polynomial", "degree": 5}, "sample": {"n": 50}}
-LARGE = {
-    "analysis": "bias_variance",
-    "population": SINE,
-    "estimator": {"kind": "knn"},
-    "sample": {"n": 200},
-    "sweep": {"parameter": "k", "values": list(range(1, 101))},
-    "replicates": 10_000,
-}
+LARGE = KNN_SWEEP | {"replicates": 10_000}
 FILTERS = [
     "tag=course:a",
     "tag=course:a&tag=student:7",

@@ -26,6 +26,13 @@ SINE = {
     "mean": "sin(2*pi*x)",
     "noise": {"sd": 0.3},
 }
+KNN_SWEEP = {
+    "analysis": "bias_variance",
+    "population": SINE,
+    "estimator": {"kind": "knn"},
+    "sample": {"n": 200},
+    "sweep": {"parameter": "k", "values": list(range(1, 101))},
+}
 
 
 def until(condition: Callable[[], T], seconds: float = 60, what: str = "the condition") -> T:

@@ -2,21 +2,14 @@
 
 import time
 
-from benchmarks.server import SINE, until
+from benchmarks.server import KNN_SWEEP, SINE, until
 from truerisk.core.sampling import SampleRequest
 
 AT_ONCE = {"Prefer": "respond-async"}
 PATIENTLY = {"Prefer": "wait=60"}
 
 TINY = {"analysis": "risk", "population": SINE, "estimator": {"kind": "polynomial", "degree": 3}, "sample": {"n": 20}}
-SWEEP = {
-    "analysis": "bias_variance",
-    "population": SINE,
-    "estimator": {"kind": "knn"},
-    "sample": {"n": 200},
-    "sweep": {"parameter": "k", "values": list(range(1, 101))},
-    "replicates": 100,
-}
+SWEEP = KNN_SWEEP | {"replicates": 100}
 # A few seconds of work, in many blocks.
 LONG = SWEEP | {"replicates": 4_000}
 # Minutes of work: it ends only when a test ends it.

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from truerisk.core.errors import listing, pointer_to
 from truerisk.core.estimate import Estimate, estimate, spread, weakest
 from truerisk.core.evidence import Errors, Evidence
-from truerisk.core.results import RANKING_METRICS
+from truerisk.core.results import ranking_metric
 from truerisk.core.study import FinishedRun
 
 CONDITIONAL = (
@@ -73,8 +73,7 @@ def compare(runs: Sequence[FinishedRun]) -> Comparison:
     comparable = not apart
     paired = comparable and len({each.pairing for each in evidence}) == 1
     conditional = any(each.conditional for each in evidence)
-    shared = (name for name in RANKING_METRICS if all(name in run.result["metrics"] for run in runs))
-    ranked_by = next(shared, None) if comparable else None
+    ranked_by = ranking_metric(*(run.result["metrics"] for run in runs)) if comparable else None
     if apart:
         notes = [f"The runs differ in their {listing(apart)}, so their risks measure different things."]
         notes += [DROPPED] * (len({run.result.get("sample", {}).get("dropped") for run in runs} - {None}) > 1)
@@ -134,7 +133,7 @@ def _difference(run: FinishedRun, evidence: Evidence, baseline: FinishedRun, bas
         if name in theirs
     }
     points = None
-    name, other = (next((name for name in RANKING_METRICS if name in each), None) for each in (ours, theirs))
+    name, other = ranking_metric(ours), ranking_metric(theirs)
     if evidence.curve and base.curve and name and name == other and run.request["sweep"] == baseline.request["sweep"]:
         points = []
         for index, (point, base_point) in enumerate(

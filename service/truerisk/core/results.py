@@ -1,5 +1,6 @@
 """The parts of a result that every analysis shares."""
 
+from collections.abc import Container
 from typing import Annotated, Generic, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
@@ -9,6 +10,11 @@ from truerisk.core.estimate import Metrics
 
 # A sweep's best value, and a comparison's ranking, go by the first of these that there is.
 RANKING_METRICS = ("cv_risk", "population_risk", "test_risk", "bayes_error")
+
+
+def ranking_metric(*metrics: Container[str]) -> str | None:
+    """The first that all of these have."""
+    return next((name for name in RANKING_METRICS if all(name in each for each in metrics)), None)
 
 
 class SampleSize(TypedDict):

@@ -12,7 +12,8 @@ import numpy as np
 from truerisk.core.definition import Definition, whole
 from truerisk.core.estimate import Measure, tabulate
 from truerisk.core.evidence import Errors, Evidence, Picture
-from truerisk.core.results import RANKING_METRICS
+from truerisk.core.losses import Loss
+from truerisk.core.results import ranking_metric
 from truerisk.core.setting import Setting
 
 # The layout of a stored request, result and evidence.
@@ -25,6 +26,11 @@ OPTIMISM = (
     "judge the chosen value on rows that had no part in choosing it."
 )
 _CHOSEN_ON_ROWS = {"cv_risk": "cross-validated risks", "test_risk": "test risks"}
+
+
+def part_of(count: int, part: int, parts: int) -> range:
+    """One of so many nearly equal parts of `range(count)`."""
+    return range(part * count // parts, (part + 1) * count // parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +46,7 @@ class Stage(ABC):
     """An analysis of one setting. Building it refuses whatever can be known to fail, and does no heavy work."""
 
     setting: Setting
+    loss: Loss
     blocks: int = 1
     # Estimated processor time of all blocks.
     seconds: float
@@ -58,7 +65,7 @@ class Stage(ABC):
         return f"{type(self).__name__} {self.setting.seed}"
 
     def subject(self) -> dict[str, str]:
-        return self.setting.subject()
+        return self.setting.subject() | {"loss": self.loss.name}
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,7 @@ class Study:
         swept = [value for stage in self.stages for value in stage.setting.swept]
         if not swept:
             return {"analysis": self.analysis, **points[0]}, 0
-        best_by = _ranking_metric(points[0]["metrics"]) if swept[0].of_estimator else None
+        best_by = ranking_metric(points[0]["metrics"]) if swept[0].of_estimator else None
         risks = {index: point["metrics"][best_by] for index, point in enumerate(points)} if best_by else {}
         risks = {index: risk for index, risk in risks.items() if risk["value"] is not None}
         best = min(risks, key=lambda index: risks[index]["value"], default=None)
@@ -136,10 +143,6 @@ class Study:
         bar = risks[best]["value"] + (risks[best]["std_error"] or 0)
         near = [values[index] for index, risk in risks.items() if risk["value"] <= bar]
         return direction and (min(near) if direction == "more flexible" else max(near))
-
-
-def _ranking_metric(metrics: dict[str, Any]) -> str | None:
-    return next((name for name in RANKING_METRICS if name in metrics), None)
 
 
 def _points(setting: Setting, findings: Findings) -> list[dict[str, Any]]:
@@ -176,7 +179,7 @@ def _evidence(found: Sequence[tuple[Stage, Findings]], headline: int) -> Evidenc
 
 
 def _curve(found: Sequence[tuple[Stage, Findings]]) -> Errors | None:
-    if (name := _ranking_metric(found[0][1].measures)) is None:
+    if (name := ranking_metric(found[0][1].measures)) is None:
         return None
     parts = [Errors.of(findings.measures[name], stage.setting.values, _CURVE_GROUPS) for stage, findings in found]
     groups = max(len(part.deviations) for part in parts)

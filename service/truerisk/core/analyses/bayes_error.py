@@ -73,6 +73,8 @@ class BayesError(Analysis):
 class BayesErrorStage(Stage):
     """A block for each group of integration points, then one for the sample."""
 
+    loss = LOSSES["zero_one"]
+
     def __init__(self, setting: Setting, at: Array | None, asked: int | None) -> None:
         self.setting, self.at, population = setting, at, setting.population
         self.conditional, self.seconds = population is None, 0.0
@@ -93,9 +95,6 @@ class BayesErrorStage(Stage):
             self.blocks += 1
             self.seconds += self.learner.seconds(setting.n)
 
-    def subject(self) -> dict[str, str]:
-        return super().subject() | {"loss": "zero_one"}
-
     def compute(self, block: int) -> GroupIntegral | Measure:
         if self.integration is not None and block < self._groups:
             return self.integration.group_integral(block, self._errors_at)
@@ -103,7 +102,7 @@ class BayesErrorStage(Stage):
         numeric = [feature.levels is None for feature in self.setting.layout.features]
         sd = sample.x.std(1, keepdims=True)
         trained = self.learner.fit(Sample(sample.x / np.where(numeric & (sd > 0), sd, 1), sample.y))
-        return judge(trained.leave_one_out_chunks(), sample, LOSSES["zero_one"], 1).losses.measure()
+        return judge(trained.leave_one_out_chunks(), sample, self.loss, 1).losses.measure()
 
     def _errors_at(self, x: Array) -> Array:
         assert self.setting.population is not None

@@ -21,7 +21,7 @@ from truerisk.core.integration import GROUPS
 from truerisk.core.losses import Loss
 from truerisk.core.randomness import Stream, generators
 from truerisk.core.setting import Setting
-from truerisk.core.study import Findings, Stage
+from truerisk.core.study import Findings, Stage, part_of
 from truerisk.core.table import Array
 
 METHOD = (
@@ -60,14 +60,11 @@ class BootstrapStage(Stage):
         self.seconds = count * (self.learner.seconds(0.4 * setting.n) + 5e-5 + 3e-8 * cells)
         self.blocks = int(np.clip(min(_CELLS_IN_ALL // cells, self.seconds / 0.01), 1, min(GROUPS, count)))
 
-    def subject(self) -> dict[str, str]:
-        return super().subject() | {"loss": self.loss.name}
-
     def compute(self, block: int) -> _Sums:
         sample, loss, values = self.setting.sample(), self.loss, self.setting.values
         n = sample.n
         sums = _Sums(np.zeros(n), np.zeros((n, values, sample.y.shape[-1])), np.zeros((n, values)))
-        replicates = range(block * self.count // self.blocks, (block + 1) * self.count // self.blocks)
+        replicates = part_of(self.count, block, self.blocks)
         for batch in self.learner.batches(replicates):
             drawn = np.array(
                 [rng.integers(n, size=n) for rng in generators(self.setting.seed, Stream.BOOTSTRAP, batch)]

@@ -21,7 +21,7 @@ from truerisk.core.layout import Sample
 from truerisk.core.results import ANALYSIS, Swept
 from truerisk.core.setting import Setting
 from truerisk.core.splitting import Indices, folds_of
-from truerisk.core.study import Findings, Stage
+from truerisk.core.study import Findings, Stage, part_of
 from truerisk.core.table import Array
 
 _BLOCK_SECONDS = 0.002
@@ -80,8 +80,8 @@ class CrossValidationStage(Stage):
         self._fold_of: Indices | None = None
         self._shortcut = self.folds == n and self.learner.estimator.leaves_one_out
         folding = self.learner.seconds(2 * n) if self._shortcut else self.folds * self.learner.seconds(n / self.folds)
-        self._fold_blocks = 0 if self._shortcut else min(self.folds, _MOST_BLOCKS, math.ceil(folding / _BLOCK_SECONDS))
-        self.blocks = self.whole.blocks + max(self._fold_blocks, not self._shortcut)
+        fold_blocks = min(self.folds, _MOST_BLOCKS, max(1, math.ceil(folding / _BLOCK_SECONDS)))
+        self.blocks = self.whole.blocks + (0 if self._shortcut else fold_blocks)
         self.seconds = self.whole.seconds + folding
 
     def compute(self, block: int) -> _Partial:
@@ -91,7 +91,7 @@ class CrossValidationStage(Stage):
         )
         if block >= self.whole.blocks:
             count, part = self.blocks - self.whole.blocks, block - self.whole.blocks
-            self._refit(sample, np.arange(part * self.folds // count, (part + 1) * self.folds // count), partial)
+            self._refit(sample, np.array(part_of(self.folds, part, count)), partial)
             return partial
         trained = self.whole.learner.fit(sample)
         partial.integrals = self.whole.integrate(trained, sample, block)
@@ -152,6 +152,3 @@ class CrossValidationStage(Stage):
         thinned = any(each.parameter == "n" for each in setting.swept)
         seeded = self.folds < setting.n or setting.population is not None or thinned
         return f"folds {self.folds} of {setting.n} {setting.seed if seeded else ''}"
-
-    def subject(self) -> dict[str, str]:
-        return super().subject() | {"loss": self.loss.name}

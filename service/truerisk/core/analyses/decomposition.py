@@ -32,9 +32,6 @@ class DecompositionStage(Stage):
         self.blocks, self.seconds = replicates.blocks, replicates.seconds
         self.learns = replicates.learner.learns
 
-    def subject(self) -> dict[str, str]:
-        return super().subject() | {"loss": self.loss.name}
-
     def compute(self, block: int) -> Block:
         return self.replicates.compute(block)
 

@@ -18,6 +18,7 @@ from truerisk.core.estimate import Measure
 from truerisk.core.estimators.interpolator import Interpolant, check_nodes
 from truerisk.core.evidence import Picture
 from truerisk.core.integration import Integration
+from truerisk.core.losses import LOSSES
 from truerisk.core.results import ANALYSIS, Point, Swept
 from truerisk.core.setting import Setting, blaming
 from truerisk.core.study import Findings, Stage
@@ -66,6 +67,8 @@ class _Values:
 class InterpolationStage(Stage):
     """Works with g / 2^shift and s = t · 2^shift, which stay in range when g and t do not."""
 
+    loss = LOSSES["squared"]
+
     def __init__(self, setting: Setting, target: float | None, asked: int | None) -> None:
         self.setting, self.target, population, layout = setting, target, setting.population, setting.layout
         if population is None or layout.classes or len(layout.features) != 1 or layout.features[0].levels:
@@ -86,9 +89,6 @@ class InterpolationStage(Stage):
         support = population.exact_rule(line.opaque(), MOST_EXACT)
         self.unbounded = support is None or not np.isin(support.x, self.sample.x).all()
         self.seconds = 5e-3 + 6e-8 * setting.n * (self.integration.points * len(self.integration.groups) + setting.n)
-
-    def subject(self) -> dict[str, str]:
-        return super().subject() | {"loss": "squared"}
 
     def compute(self, block: int) -> tuple[dict[str, Measure], Picture]:
         interpolant = Interpolant(self.sample.x[0, :, 0], self.sample.y[0, :, 0])

@@ -21,7 +21,7 @@ from truerisk.core.losses import Loss
 from truerisk.core.populations.table import TablePopulation
 from truerisk.core.results import Point
 from truerisk.core.setting import Setting
-from truerisk.core.study import Findings
+from truerisk.core.study import Findings, part_of
 from truerisk.core.table import Array
 
 _SCRAMBLE_SIZES = (512, 2048)
@@ -155,7 +155,7 @@ class OneFit:
             return found
         values, groups = self.setting.values, risk.groups
         confused = loss.bounded and has_confusion(loss, self.setting.layout.outputs, values)
-        for group in groups[block * len(groups) // self.blocks : (block + 1) * len(groups) // self.blocks]:
+        for group in part_of(len(groups), block, self.blocks):
             rule, truth, noise = risk.group(group)
             found.noise.append(noise)
             if group not in risk.excess.groups:

@@ -51,7 +51,7 @@ class Risk(LossAnalysis):
 
 class RiskStage(Stage):
     def __init__(self, request: Risk, setting: Setting) -> None:
-        self.request, self.setting, test = request, setting, request.test
+        self.request, self.setting, self.loss, test = request, setting, request.judged_by, request.test
         # Given rows were split when they were read. A drawn sample is split once it has been drawn.
         self._fraction = test.fraction if isinstance(test, HeldOutFraction) and setting.rows is None else None
         self.test_size: SampleSize | None = None
@@ -69,24 +69,24 @@ class RiskStage(Stage):
         self.n = setting.n - tested if self._fraction else setting.n
         learner = setting.learner(self.n, "the training part" if isinstance(test, HeldOutFraction) else "the sample")
         at = locate(request.at, setting, request.sweep_length)
-        self.fit = OneFit(setting, learner, request.judged_by, at, request.integration_points)
+        self.fit = OneFit(setting, learner, self.loss, at, request.integration_points)
         self.blocks = self.fit.blocks
         self.seconds = self.fit.seconds + tested * learner.cost.predict
 
-    def _samples(self) -> tuple[Sample, Any, Sample | None]:
-        """The training rows, their numbers, and the test rows."""
+    def _samples(self, *, tested: bool) -> tuple[Sample, Any, Sample | None]:
+        """The training rows, their numbers, and the test rows, which are drawn only if they will be `tested`."""
         setting, sample = self.setting, self.setting.sample()
         if self._fraction is not None:
             training, testing = hold_out(sample, setting.layout, setting.seed, self._fraction)
             return sample.take(training), training, sample.take(testing)
         test = setting.test_rows.sample if setting.test_rows else None
-        if isinstance(self.request.test, DrawnSample) and setting.population is not None:
+        if tested and isinstance(self.request.test, DrawnSample) and setting.population is not None:
             with under("/population"):
                 test = setting.population.draw(self.request.test.n, setting.seed, [0], Stream.TEST_SAMPLE)
         return sample, setting.rows.numbers if setting.rows else np.arange(sample.n), test
 
     def compute(self, block: int) -> tuple[Examined | None, Integrals]:
-        sample, numbers, test = self._samples()
+        sample, numbers, test = self._samples(tested=block == 0)
         trained = self.fit.learner.fit(sample)
         listed = None if isinstance(self.request.at, Grid) else numbers
         examined = self.fit.examine(trained, sample, listed, test) if block == 0 else None
@@ -106,7 +106,7 @@ class RiskStage(Stage):
         return f"risk {setting.seed if seeded else ''} {tested} {self.test_size}"
 
     def subject(self) -> dict[str, str]:
-        found = super().subject() | {"loss": self.request.judged_by.name}
+        found = super().subject()
         if isinstance(self.request.test, HeldOutFraction):
             found.pop("test rows", None)
         return found

@@ -130,7 +130,7 @@ class UnsupervisedStage(Stage):
     def subject(self) -> dict[str, str]:
         """Distortions compare only as distances in one space."""
         space = sorted(self.estimator.features or self.setting.layout.positions), self.estimator.standardize
-        return super().subject() | {"loss": f"squared distance {space}"}
+        return self.setting.subject() | {"loss": f"squared distance {space}"}
 
     @property
     def pairing(self) -> str:

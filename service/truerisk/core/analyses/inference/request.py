@@ -41,7 +41,7 @@ from truerisk.core.estimators.tree import Tree, TreeFit
 from truerisk.core.evidence import Picture
 from truerisk.core.layout import Sample
 from truerisk.core.setting import Setting
-from truerisk.core.study import Findings, Stage
+from truerisk.core.study import Findings, Stage, part_of
 
 # Coefficients, importances, rules and points of partial effects, over a whole sweep.
 MOST_ENTRIES = 200_000
@@ -155,9 +155,6 @@ class InferenceStage(Stage):
             self.notes.append(f"There is no importance, which needs rows held out: {refusal.faults[0].detail}.")
             return None
 
-    def subject(self) -> dict[str, str]:
-        return super().subject() | {"loss": self.loss.name}
-
     def compute(self, block: int) -> _Partial:
         if block == 0:
             return self._read(self.setting.sample())
@@ -165,7 +162,7 @@ class InferenceStage(Stage):
             return _Partial(increases=self.importance.of_fold(self.setting.sample(), block - 1))
         assert self.limits is not None
         part = block - 1 - self._folds
-        replicates = range(part * self.replicates // self._parts, (part + 1) * self.replicates // self._parts)
+        replicates = part_of(self.replicates, part, self._parts)
         return _Partial(tallies=tally(self.setting, self.limits, self._covered, replicates))
 
     def _read(self, sample: Sample) -> _Partial:
