@@ -10,8 +10,7 @@ import scipy.stats
 import sklearn.cluster
 import sklearn.linear_model
 import sklearn.neural_network
-import sklearn.svm
-import sklearn.tree  # noqa: F401
+import sklearn.svm  # noqa: F401
 
 import truerisk.workers.errands
 import truerisk.workers.pool

@@ -57,8 +57,8 @@ class BootstrapStage(Stage):
         cells = setting.n * setting.values * (setting.layout.outputs + 1)
         if cells > (limit := setting.limits.max_cells):
             raise Refusal("/sweep/values", f"rows times sweep values times outputs come to {cells:,}, over {limit:,}")
-        self.seconds = count * (self.learner.seconds(0.4 * setting.n) + 5e-5 + 3e-8 * cells)
-        self.blocks = int(np.clip(min(_CELLS_IN_ALL // cells, self.seconds / 0.01), 1, min(GROUPS, count)))
+        self.seconds = self.learner.seconds(0.4 * setting.n, count) + count * (5e-5 + 3e-8 * cells)
+        self.blocks = min(max(1, _CELLS_IN_ALL // cells), self.learner.blocks_worth(self.seconds, 5e-4), GROUPS, count)
 
     def compute(self, block: int) -> _Sums:
         sample, loss, values = self.setting.sample(), self.loss, self.setting.values

@@ -24,7 +24,6 @@ from truerisk.core.splitting import Indices, folds_of
 from truerisk.core.study import Findings, Stage, part_of
 from truerisk.core.table import Array
 
-_BLOCK_SECONDS = 0.002
 _MOST_BLOCKS = 40
 
 
@@ -79,8 +78,8 @@ class CrossValidationStage(Stage):
         self.whole = OneFit(setting, setting.learner(), self.loss, at, request.integration_points)
         self._fold_of: Indices | None = None
         self._shortcut = self.folds == n and self.learner.estimator.leaves_one_out
-        folding = self.learner.seconds(2 * n) if self._shortcut else self.folds * self.learner.seconds(n / self.folds)
-        fold_blocks = min(self.folds, _MOST_BLOCKS, max(1, math.ceil(folding / _BLOCK_SECONDS)))
+        folding = self.learner.seconds(2 * n) if self._shortcut else self.learner.seconds(n / self.folds, self.folds)
+        fold_blocks = min(self.folds, _MOST_BLOCKS, self.learner.blocks_worth(folding))
         self.blocks = self.whole.blocks + (0 if self._shortcut else fold_blocks)
         self.seconds = self.whole.seconds + folding
 

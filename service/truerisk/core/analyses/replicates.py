@@ -21,11 +21,11 @@ from truerisk.core.losses import Loss
 from truerisk.core.populations.base import Rule
 from truerisk.core.randomness import Stream
 from truerisk.core.setting import Setting
+from truerisk.core.study import part_of
 from truerisk.core.table import Array
 
 PICTURED_REPLICATES = 12
-_BUNDLE = 5
-_BUNDLED_SECONDS = 0.25
+_BLOCK_OVERHEAD = 1e-3
 _SCRAMBLE_SIZES = (256, 512, 1024)
 # A fit that is a polynomial has no steps for the points to find.
 _SMOOTH_SCRAMBLE_SIZES = (128, 512, 1024)
@@ -85,14 +85,14 @@ class Replicates:
             )
         rounds = min(math.ceil(count / _REPLICATES_A_ROUND), _MOST_ROUNDS, room // max(1, kept) or 1)
         self.groups = min(GROUPS * rounds, count // 2)
-        each = (
-            self.learner.seconds(setting.n + self.risk.excess.points + kept)
-            + setting.n * self.population.seconds_a_point
+        self.seconds = (
+            self.learner.seconds(setting.n + self.risk.excess.points + kept, count)
+            + count * (setting.n * self.population.seconds_a_point + 5e-6)
+            + self.groups * (2e-4 + setting.drawing_seconds(self.risk.excess.points))
         )
-        self.seconds = count * (each + 5e-6) + self.groups * (2e-4 + setting.drawing_seconds(self.risk.excess.points))
         # Small fits cost mostly the calls into numpy, so several groups then share them.
-        self._bundle = _BUNDLE if self.seconds < _BUNDLED_SECONDS else 1
-        self.blocks = math.ceil(self.groups / self._bundle)
+        worth = self.learner.blocks_worth(self.seconds, _BLOCK_OVERHEAD)
+        self.blocks = min(self.groups, 2 * math.ceil(worth / 2))
 
     @cached_property
     def common_rules(self) -> list[Rule]:
@@ -109,7 +109,7 @@ class Replicates:
             return self.population.draw(self.setting.n, self.setting.seed, replicates, x=self.setting.sample().x[0])
 
     def compute(self, number: int) -> Block:
-        numbers = range(number * self._bundle, min((number + 1) * self._bundle, self.groups))
+        numbers = part_of(self.groups, number, self.blocks)
         members = {group: range(group, self.count, self.groups) for group in numbers}
         shared = len(self.common_points) if self.common else 0, 0 if self.at is None else len(self.at)
         tallies = {
@@ -162,7 +162,7 @@ class Replicates:
         """The fits in a block's first batch, or fewer fitted anew where that is cheaper. A plane shows only one."""
         if not self.canvas.axes:
             return None
-        if len(self.canvas.axes) == 1 and self._bundle == 1:
+        if len(self.canvas.axes) == 1 and self.blocks == self.groups:
             fits = self.canvas.fits(trained) if number * (self.count // self.groups) < PICTURED_REPLICATES else None
             return None if fits is None else fits[:PICTURED_REPLICATES].copy()
         first = range(min(self.count, PICTURED_REPLICATES) if len(self.canvas.axes) == 1 else 1)

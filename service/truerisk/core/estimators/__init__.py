@@ -7,7 +7,6 @@ from pydantic import Field
 from truerisk.core.estimators.clusters import Hierarchical, KMeans
 from truerisk.core.estimators.components import FactorAnalysis, Pca
 from truerisk.core.estimators.constant import Constant
-from truerisk.core.estimators.ensembles import Bagging, Boosting, RandomForest
 from truerisk.core.estimators.fixed import Bayes, FormulaEstimator
 from truerisk.core.estimators.gam import Gam
 from truerisk.core.estimators.gaussian import Lda, NaiveBayes, Qda
@@ -22,7 +21,8 @@ from truerisk.core.estimators.ridge import Ridge
 from truerisk.core.estimators.smoothing_spline import SmoothingSpline
 from truerisk.core.estimators.svm import KernelSvm, LinearSvm
 from truerisk.core.estimators.thin_plate import ThinPlateSpline
-from truerisk.core.estimators.tree import Tree
+from truerisk.core.estimators.trees.ensembles import Bagging, Boosting, RandomForest
+from truerisk.core.estimators.trees.single import Tree
 
 AnyEstimator = Annotated[
     FormulaEstimator

@@ -70,6 +70,8 @@ class Cost:
     value_fit: float = 0
     value_cells: float = 0
     value_predict: float = 0
+    # Seconds of a call of `fit`, however many replicates share it.
+    call: float = 2e-4
 
 
 @dataclass(frozen=True, eq=False)

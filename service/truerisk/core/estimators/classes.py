@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from truerisk.core.estimators.base import Incident
+from truerisk.core.estimators.base import Batch, Incident
+from truerisk.core.layout import Task
 from truerisk.core.losses import largest
 from truerisk.core.table import Array
 
@@ -28,3 +29,7 @@ def absences(y: Array) -> dict[Incident, Any]:
     """The incidents of class indicators `[replicate, row, class]`."""
     present = y.any(1).sum(1, keepdims=True)
     return {ONE_CLASS: present == 1, ABSENT_CLASS: (present > 1) & (present < y.shape[2])}
+
+
+def absences_if_classes(batch: Batch) -> dict[Incident, Any]:
+    return absences(batch.y) if batch.task is Task.CLASSIFICATION else {}

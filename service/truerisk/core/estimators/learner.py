@@ -1,5 +1,6 @@
 """An estimator bound to a problem: from raw samples to predictions at raw points, for every analysis alike."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from truerisk.core.table import Array
 _BATCH_CELLS = 1 << 21
 _LARGEST_BATCH = 128
 _FEWEST_POINTS = 32
+_WORK_OVER_OVERHEAD = 12
 
 # Predictions `[replicate, point, sweep value, output]` for one slice of the points after another.
 Chunks = Iterator[tuple[slice, Array]]
@@ -74,13 +76,18 @@ class Learner:
     def cost(self) -> Cost:
         costs = [variant.cost(self.shape) for variant in self.variants]
         scoring = sum(cost.value_predict + 6e-9 * self.shape.layout.outputs for cost in costs)
-        fit, predict, cells = (max(getattr(cost, name) for cost in costs) for name in ("fit", "predict", "cells"))
+        fit, predict, cells, call = np.max([(cost.fit, cost.predict, cost.cells, cost.call) for cost in costs], axis=0)
         fit += sum(cost.value_fit for cost in costs)
-        return Cost(fit, predict + scoring, cells + sum(cost.value_cells for cost in costs))
+        return Cost(fit, predict + scoring, cells + sum(cost.value_cells for cost in costs), call=call)
 
-    def seconds(self, points: float) -> float:
-        """Rough time to fit one replicate and predict this many points."""
-        return self.cost.fit + points * self.cost.predict
+    def seconds(self, points: float, replicates: int = 1) -> float:
+        """Rough time to fit replicates in batches, and to predict this many points with each."""
+        calls = math.ceil(replicates / self._batch_size)
+        return calls * self.cost.call + replicates * (self.cost.fit + points * self.cost.predict)
+
+    def blocks_worth(self, seconds: float, overhead: float = 0) -> int:
+        """Into how many blocks to cut this much work, if each has its own call of `fit`, and this `overhead`."""
+        return max(1, int(seconds / (_WORK_OVER_OVERHEAD * (self.cost.call + overhead))))
 
     def check_points(self, x: Array) -> None:
         """Refuse points `[point, feature]` at which a formula of the estimator is undefined."""
@@ -89,11 +96,15 @@ class Learner:
         else:
             self.estimator.check(replace(self.shape, given=x))
 
-    def batches(self, replicates: Sequence[int]) -> Iterator[Sequence[int]]:
-        """The replicates in portions that fit in memory together."""
+    @cached_property
+    def _batch_size(self) -> int:
         outputs = self.shape.layout.outputs
         cells = self.shape.n * (self.shape.inputs.width + outputs) + self.cost.cells + 64 * self.values * outputs
-        size = int(np.clip(_BATCH_CELLS // cells, 1, _LARGEST_BATCH))
+        return int(min(max(_BATCH_CELLS // cells, 1), _LARGEST_BATCH))
+
+    def batches(self, replicates: Sequence[int]) -> Iterator[Sequence[int]]:
+        """The replicates in portions that fit in memory together."""
+        size = self._batch_size
         return (replicates[start : start + size] for start in range(0, len(replicates), size))
 
     def fit(self, sample: Sample, replicates: Sequence[int] = (0,)) -> "Trained":

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truerisk.core.estimators.base import Batch, Estimator, Fit, Incident
-from truerisk.core.estimators.classes import absences
+from truerisk.core.estimators.classes import absences_if_classes
 from truerisk.core.layout import Task
 from truerisk.core.table import Array
 
@@ -31,11 +31,6 @@ class Rows:
     def target(self) -> NDArray[Any]:
         """The response as scikit-learn takes it: a number or a class's index for each row."""
         return self.y[:, 0] if self.task is Task.REGRESSION else self.y.argmax(1)
-
-    @cached_property
-    def random_state(self) -> np.random.RandomState:
-        """The replicate's own randomness, as scikit-learn takes it."""
-        return np.random.RandomState(np.random.PCG64(self.seed))
 
 
 @dataclass(eq=False)
@@ -91,7 +86,7 @@ class ReplicateFits(Fit):
         return self._gather(x.shape[1], answers)
 
     def incidents(self) -> dict[Incident, Any]:
-        found = absences(self.batch.y) if self.batch.task is Task.CLASSIFICATION else {}
+        found = absences_if_classes(self.batch)
         for index, model in enumerate(self.models):
             for incident, mask in model.incidents.items():
                 found.setdefault(incident, np.zeros((len(self.models), self.values), dtype=bool))[index] = mask
@@ -104,16 +99,13 @@ class ReplicateEstimator(Estimator):
     @abstractmethod
     def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> Model: ...
 
-    def fit_one_class(self, rows: Rows, variants: Sequence[Self]) -> Model:
-        return OnlyClass()
-
     def fit(self, batch: Batch, variants: Sequence[Self]) -> ReplicateFits:
-        models, outputs = [], []
+        models: list[Model] = []
+        outputs = []
         for x, y, seed in zip(batch.x, batch.y, batch.seeds(), strict=True):
-            held, fit = np.zeros(1, dtype=np.intp), self.fit_rows
-            if batch.task is Task.CLASSIFICATION:
-                held = y.argmax(1)[np.sort(y.argmax(0)[y.any(0)])]
-                fit = fit if len(held) > 1 else self.fit_one_class
-            models.append(fit(Rows(x, y.take(held, axis=1), batch.task, seed), variants))
+            classes = batch.task is Task.CLASSIFICATION
+            held = y.argmax(1)[np.sort(y.argmax(0)[y.any(0)])] if classes else np.zeros(1, dtype=np.intp)
+            rows = Rows(x, y.take(held, axis=1), batch.task, seed)
+            models.append(OnlyClass() if classes and len(held) == 1 else self.fit_rows(rows, variants))
             outputs.append(held)
         return ReplicateFits(batch, models, outputs, len(variants))

@@ -9,7 +9,8 @@ from truerisk.core.analyses.units import units
 from truerisk.core.estimators.gam import GamFit
 from truerisk.core.estimators.inputs import Inputs, Term
 from truerisk.core.estimators.learner import Trained
-from truerisk.core.estimators.tree import Nodes, TreeFit
+from truerisk.core.estimators.trees.nodes import Nodes
+from truerisk.core.estimators.trees.single import TreeFit
 from truerisk.core.evidence import Branch, Picture
 from truerisk.core.layout import Layout
 from truerisk.core.table import Array
@@ -55,12 +56,8 @@ def partial_effects(trained: Trained, fit: GamFit) -> list[dict[str, Any]]:
 
 def _deepest_listed(nodes: Nodes) -> int | None:
     """The greatest depth at which the tree has at most `MOST_RULES` leaves; None if all of it has."""
-    level, leaves, depth = np.zeros(1, dtype=np.intp), 1, 0
-    while len(forks := level[nodes.left[level] >= 0]):
-        if (leaves := leaves + len(forks)) > MOST_RULES:
-            return depth
-        level, depth = np.concatenate([nodes.left[forks], nodes.right[forks]]), depth + 1
-    return None
+    too_many = np.cumsum([*map(len, nodes.levels())]) >= MOST_RULES
+    return int(too_many.argmax()) if too_many.any() else None
 
 
 def _term_of(inputs: Inputs, column: int) -> Term:
@@ -98,10 +95,10 @@ def tree_picture(trained: Trained, fit: TreeFit, value: int) -> Picture:
 
     def branch(node: int, depth: int) -> Branch:
         found: dict[str, Any] = {"rows": int(nodes.rows[node]), "prediction": _prediction(inputs.layout, nodes, node)}
-        if nodes.left[node] >= 0:
+        if nodes.forks[node]:
             term = _term_of(inputs, column := int(nodes.column[node]))
             level = term.levels and term.levels[column - term.columns.start]
-            children = (nodes.left[node], nodes.right[node]) if depth < PICTURED_DEPTH else ()
+            children = nodes.children[node].tolist() if depth < PICTURED_DEPTH else ()
             found |= {"feature": term.name, "threshold": float(thresholds[node]), "level": level}
             found["children"] = [branch(child, depth + 1) for child in children]
         return Branch(**found)
@@ -117,8 +114,8 @@ def rules(trained: Trained, fit: TreeFit, value: int) -> tuple[list[dict[str, An
     waiting: list[tuple[int, int, dict[tuple[int, bool], float]]] = [(0, 0, {})]
     while waiting:
         node, depth, bounds = waiting.pop()
-        if nodes.left[node] >= 0 and depth != deepest:
-            for child, above in ((nodes.right[node], True), (nodes.left[node], False)):
+        if nodes.forks[node] and depth != deepest:
+            for child, above in ((nodes.children[node, 1], True), (nodes.children[node, 0], False)):
                 waiting.append((child, depth + 1, bounds | {(int(nodes.column[node]), above): thresholds[node]}))
             continue
         found.append({"conditions": _conditions(inputs, bounds), "rows": int(nodes.rows[node])})
@@ -127,5 +124,5 @@ def rules(trained: Trained, fit: TreeFit, value: int) -> tuple[list[dict[str, An
             found[-1]["probabilities"] = dict(zip(layout.classes, nodes.value[node].tolist(), strict=True))
     if deepest is None:
         return found, []
-    leaves = np.count_nonzero(nodes.left < 0)
+    leaves = np.count_nonzero(~nodes.forks)
     return found, [f"The tree has {leaves:,} leaves, so the rules describe only its first {deepest} levels."]

@@ -37,7 +37,7 @@ from truerisk.core.estimators.linear import LeastSquaresFit, LinearEstimator
 from truerisk.core.estimators.logistic import MOST_COEFFICIENTS, Logistic
 from truerisk.core.estimators.polynomial import Polynomial
 from truerisk.core.estimators.svm import LinearSvm
-from truerisk.core.estimators.tree import Tree, TreeFit
+from truerisk.core.estimators.trees.single import Tree, TreeFit
 from truerisk.core.evidence import Picture
 from truerisk.core.layout import Sample
 from truerisk.core.setting import Setting

@@ -1,0 +1,43 @@
+"""Training columns as ranks, so that sorting integers orders the rows of many nodes at once."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.special import xlogy
+
+from truerisk.core.splitting import Indices
+from truerisk.core.table import Array
+
+# Rows times columns that are searched together, and stay in cache.
+CELLS_AT_ONCE = 1 << 15
+
+
+class Columns:
+    """A batch's columns `[column, row]`, and their values' ranks within each replicate.
+
+    A sort key holds a node, a rank and an item, from its highest bits down. The last two take `bits` each.
+    """
+
+    def __init__(self, x: Array) -> None:
+        _, self.n, self.width = x.shape
+        values = np.ascontiguousarray(x.transpose(2, 0, 1)).reshape(-1, self.n)
+        self.bits, self.tied = (self.n + CELLS_AT_ONCE).bit_length(), False
+        ranks, step = np.zeros(values.shape, dtype=np.int64), max(1, CELLS_AT_ONCE // self.n)
+        for start in range(0, len(values), step):
+            some = values[start : start + step]
+            order = some.argsort() + self.n * np.arange(len(some))[:, None]
+            ordered = some.take(order)
+            rises = ordered[:, 1:] > ordered[:, :-1]
+            ranks[start : start + step].ravel()[order[:, 1:]] = rises.cumsum(1) << self.bits
+            self.tied |= not rises.all()
+        self.values, self.ranks = values.reshape(self.width, -1), ranks.reshape(self.width, -1)
+
+    def cells(self, column: Indices, rows: Indices) -> Indices:
+        """Flat indices into `values` and `ranks`."""
+        return column * self.values.shape[1] + rows
+
+    @cached_property
+    def x_log_x(self) -> Array:
+        """For every count of rows, in bits."""
+        counts = np.arange(self.n + 1)
+        return xlogy(counts, counts) / np.log(2)
