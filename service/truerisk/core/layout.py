@@ -110,3 +110,6 @@ class Truth:
 
     mean: Array
     variance: Array | None = None
+
+    def at(self, points: slice) -> "Truth":
+        return Truth(self.mean[points], None if self.variance is None else self.variance[points])

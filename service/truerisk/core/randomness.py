@@ -63,24 +63,29 @@ def inside(u: Array) -> Array:
     return np.clip(u, _EDGE, 1 - _EDGE, out=u)
 
 
-def scrambled_sobol(rng: np.random.Generator, points: int, dimension: int) -> Array:
-    """`[points, dimension]` Sobol points under Owen's nested scramble. `points` is a power of two.
+def scrambled_sobol(seed: int, stream: Stream, numbers: Sequence[int], points: int, dimension: int) -> Array:
+    """`[number, point, dimension]` Sobol points, under a nested scramble (Owen's) for each number.
 
-    Each binary digit is flipped by a coin that depends on the digits before it. Errors under this scramble are
-    close to normal, which an error bar from 20 scrambles needs; under scipy's linear scramble they are heavy-tailed.
+    `points` is a power of two. Each binary digit is flipped by a coin that depends on the digits before it. Errors
+    under this scramble are close to normal, which an error bar from 20 scrambles needs; under scipy's linear scramble
+    they are heavy-tailed.
     """
-    coins = np.unpackbits(rng.bit_generator.random_raw(-(-points * dimension // 64)).view(np.uint8))
+    raw, u = [], np.empty((len(numbers), dimension, points))
+    for rng, within in zip(generators(seed, stream, numbers), u, strict=True):
+        raw.append(rng.bit_generator.random_raw(-(-points * dimension // 64)))
+        rng.random(out=within)
+    coins = np.unpackbits(np.array(raw).view(np.uint8), axis=1)
     # Indexed by the digits so far, last digit first, so that each new digit appends a second half.
-    cells, count = np.zeros((points, dimension), dtype=np.int32), 1
-    while count < points:
-        cells[:count] *= 2
-        cells[:count] += coins[count * dimension : 2 * count * dimension].reshape(count, dimension)
-        np.bitwise_xor(cells[:count], 1, out=cells[count : 2 * count])
-        count *= 2
-    u = rng.random((dimension, points))
-    u += cells.take(_sobol_cells(points, dimension))
-    u /= points
-    return u.T
+    cells, filled = np.zeros((len(numbers), points * dimension), dtype=np.min_scalar_type(points)), dimension
+    while filled < points * dimension:
+        first = cells[:, :filled]
+        first += first
+        first += coins[:, filled : 2 * filled]
+        np.bitwise_xor(first, 1, out=cells[:, filled : 2 * filled])
+        filled *= 2
+    u += cells.take(_sobol_cells(points, dimension), axis=1)
+    u *= 1 / points
+    return np.ascontiguousarray(u.swapaxes(0, 1)).transpose(1, 2, 0)
 
 
 @lru_cache(maxsize=16)

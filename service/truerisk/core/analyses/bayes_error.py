@@ -97,7 +97,7 @@ class BayesErrorStage(Stage):
 
     def compute(self, block: int) -> GroupIntegral | Measure:
         if self.integration is not None and block < self._groups:
-            return self.integration.group_integral(block, self._errors_at)
+            return self.integration.integrals(self._errors_at, range(block, block + 1))[0]
         sample = self.setting.sample()
         numeric = [feature.levels is None for feature in self.setting.layout.features]
         sd = sample.x.std(1, keepdims=True)

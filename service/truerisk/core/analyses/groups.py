@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from truerisk.core.analyses.main_prediction import corrected_bias
-from truerisk.core.analyses.true_risk import TrueRisk
+from truerisk.core.analyses.true_risk import Ground, TrueRisk
 from truerisk.core.integration import GroupIntegral
 from truerisk.core.table import Array
 
@@ -35,12 +35,12 @@ class Group:
     listed: dict[int, Array] = field(default_factory=dict)
 
 
-class Tally:
+class GroupTally:
     """A group while it is computed. Each `add` takes some of its replicates' predictions at some of the points."""
 
-    def __init__(self, risk: TrueRisk, number: int, count: int, values: int, common: int, at: int) -> None:
+    def __init__(self, risk: TrueRisk, ground: Ground, count: int, values: int, common: int, at: int) -> None:
         self._risk, self._loss, self._shape = risk, risk.loss, (values, risk.population.layout.outputs)
-        self.rule, self._truth, noise = risk.group(number)
+        self.rule, self._truth, noise = ground
         self.group = Group(count, noise, np.zeros(values), self._zeros(common), self._zeros(at), np.zeros((at, values)))
         self._excess = np.zeros((len(self.rule.x), values))
         self._scores = self._zeros(len(self.rule.x) if risk.loss.quadratic else 0)

@@ -92,7 +92,7 @@ class InterpolationStage(Stage):
 
     def compute(self, block: int) -> tuple[dict[str, Measure], Picture]:
         interpolant = Interpolant(self.sample.x[0, :, 0], self.sample.y[0, :, 0])
-        rules = [self.integration.rule(group) for group in self.integration.groups]
+        rules = list(self.integration.rules())
         gs = [interpolant.g(rule.x[:, 0]) for rule in rules]
         shift = max(int(exponent[mantissa != 0].max(initial=-(2**30))) for mantissa, exponent in gs) * self.unbounded
         values = []

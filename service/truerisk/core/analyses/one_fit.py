@@ -155,8 +155,8 @@ class OneFit:
             return found
         values, groups = self.setting.values, risk.groups
         confused = loss.bounded and has_confusion(loss, self.setting.layout.outputs, values)
-        for group in part_of(len(groups), block, self.blocks):
-            rule, truth, noise = risk.group(group)
+        own = part_of(len(groups), block, self.blocks)
+        for group, (rule, truth, noise) in zip(own, risk.grounds(own), strict=True):
             found.noise.append(noise)
             if group not in risk.excess.groups:
                 continue

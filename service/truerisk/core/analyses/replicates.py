@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from truerisk.core.analyses.canvas import Canvas
-from truerisk.core.analyses.groups import Group, Tally
+from truerisk.core.analyses.groups import Group, GroupTally
 from truerisk.core.analyses.points import true_means
 from truerisk.core.analyses.true_risk import TrueRisk, scramble_size
 from truerisk.core.errors import Refusal, under
@@ -26,6 +26,7 @@ from truerisk.core.table import Array
 
 PICTURED_REPLICATES = 12
 _BLOCK_OVERHEAD = 1e-3
+_CELLS_A_BLOCK = 1 << 21
 _SCRAMBLE_SIZES = (256, 512, 1024)
 # A fit that is a polynomial has no steps for the points to find.
 _SMOOTH_SCRAMBLE_SIZES = (128, 512, 1024)
@@ -92,11 +93,12 @@ class Replicates:
         )
         # Small fits cost mostly the calls into numpy, so several groups then share them.
         worth = self.learner.blocks_worth(self.seconds, _BLOCK_OVERHEAD)
-        self.blocks = min(self.groups, 2 * math.ceil(worth / 2))
+        held = self.groups * self.risk.excess.points * setting.values * setting.layout.outputs
+        self.blocks = min(self.groups, 2 * math.ceil(max(worth, held / _CELLS_A_BLOCK) / 2))
 
     @cached_property
     def common_rules(self) -> list[Rule]:
-        return [self.common.rule(group) for group in self.common.groups] if self.common else []
+        return list(self.common.rules()) if self.common else []
 
     @cached_property
     def common_points(self) -> Array:
@@ -113,7 +115,8 @@ class Replicates:
         members = {group: range(group, self.count, self.groups) for group in numbers}
         shared = len(self.common_points) if self.common else 0, 0 if self.at is None else len(self.at)
         tallies = {
-            group: Tally(self.risk, group, len(own), self.setting.values, *shared) for group, own in members.items()
+            group: GroupTally(self.risk, ground, len(members[group]), self.setting.values, *shared)
+            for group, ground in zip(numbers, self.risk.grounds(numbers), strict=True)
         }
         block = Block()
         for batch in self.learner.batches([*chain(*members.values())]):
@@ -132,7 +135,7 @@ class Replicates:
         block.groups = [tally.finished() for tally in tallies.values()]
         return block
 
-    def _count(self, trained: Trained, sample: Sample, spans: list[tuple[Tally, slice]]) -> None:
+    def _count(self, trained: Trained, sample: Sample, spans: list[tuple[GroupTally, slice]]) -> None:
         """Add a batch to its groups. `spans` say which of its replicates belong to which."""
         loss, batch = self.loss, trained.batch.replicates
         risks = np.zeros((2, len(batch), self.setting.values))

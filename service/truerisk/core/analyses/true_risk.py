@@ -1,7 +1,8 @@
 """Population risk as two integrals: the loss that no predictor avoids, and a fit's excess over it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,14 @@ def scramble_size(population: BasePopulation, asked: int | None, by_dimension: S
     if asked is None:
         return by_dimension[min(population.dimension, len(by_dimension)) - 1]
     return 1 << (-(-asked // GROUPS) - 1).bit_length()
+
+
+class Ground(NamedTuple):
+    """A group's points for the excess, the truth there, and its part of an irreducible error that is not exact."""
+
+    rule: Rule
+    truth: Truth
+    noise: GroupIntegral | None
 
 
 class TrueRisk:
@@ -57,17 +66,22 @@ class TrueRisk:
 
     @cached_property
     def _exact_truth(self) -> Truth:
-        return self._truth(self.excess.rule(0).x)
+        assert self.excess.exact is not None
+        return self._truth(self.excess.exact.x)
 
-    def group(self, group: int) -> tuple[Rule, Truth, GroupIntegral | None]:
-        """A group's points for the excess, the truth there, and its part of an irreducible error that is not exact."""
-        rule, noise = self.excess.rule(group), None
-        truth = self._truth(rule.x) if self.excess.exact is None else self._exact_truth
-        if self._noise.exact is None and self.excess.exact is None:
-            noise = self._noise.integrate(rule, self.loss.irreducible(truth)[:, None])
-        elif self._noise.exact is None:
-            noise = self._noise.group_integral(group, self._irreducible_at)
-        return rule, truth, noise
+    def grounds(self, groups: range) -> Iterator[Ground]:
+        if self.excess.exact is not None:
+            sampled = self._noise.exact is None
+            for noise in self._noise.integrals(self._irreducible_at, groups) if sampled else [None] * len(groups):
+                yield Ground(self.excess.exact, self._exact_truth, noise)
+            return
+        for some, joined in self.excess.portions(groups):
+            truths, size = self._truth(joined.x), self.excess.points
+            for index, rule in enumerate(joined.split(len(some))):
+                truth, noise = truths.at(slice(index * size, (index + 1) * size)), None
+                if self._noise.exact is None:
+                    noise = self._noise.integrate(rule, self.loss.irreducible(truth)[:, None])
+                yield Ground(rule, truth, noise)
 
     @property
     def groups(self) -> range:
@@ -76,7 +90,7 @@ class TrueRisk:
 
     def irreducible(self, parts: Sequence[GroupIntegral | None], weights: Array | None = None) -> Measure:
         if self._noise.exact is not None:
-            return self._noise.integral(self._irreducible_at)
+            return self._noise.measure(self._noise.integrals(self._irreducible_at))
         return self._noise.measure([part for part in parts if part], weights)
 
     def reducible(self, parts: Sequence[GroupIntegral], weights: Array | None = None) -> Measure:

@@ -160,7 +160,7 @@ class UnsupervisedStage(Stage):
         def distances(x: Array) -> Array:
             return trained.predict(x)[0, :, :, 0]
 
-        parts = [integration.group_integral(group, distances) for group in integration.groups]
+        parts = integration.integrals(distances)
         return integration.measure(parts, signal=float(trained.batch.x[0, :100].var(0).sum()))
 
     def _describe_clusters(self, trained: Trained, fit: Clusters, found: _Found) -> None:

@@ -160,26 +160,41 @@ def _solve_tridiagonal(gram: Array, z: Array, shifts: Array) -> tuple[Array, Arr
 
     That takes half the time of an eigendecomposition, which starts with the same reduction.
     """
-    replicates, size, outputs = z.shape
-    # LAPACK's wrappers need two rows. The added one repeats a diagonal entry, which lies within the spectrum.
-    rows = max(size, 2)
-    gram, z = (gram, z) if size > 1 else (gram * np.eye(2), np.concatenate([z, z], axis=1))
-    q, bands, lowest = np.zeros((replicates, rows, rows)), np.zeros((2, replicates, 1, rows)), np.empty((replicates, 1))
-    q[:, 0, 0] = 1
-    for each in range(replicates):
-        reflectors, diagonal, beside, factors, _ = lapack.dsytrd(gram[each].T, lower=True, lwork=32 * rows)
-        q[each, 1:, 1:] = lapack.dorgqr(reflectors[1:, :-1], factors, lwork=32 * rows)[0]
-        bands[0, each, 0], bands[1, each, 0, :-1] = diagonal, beside
-        lowest[each] = lapack.dstebz(diagonal, beside, 2, 0, 0, 1, 1, 1e-9 * diagonal.max(), "E")[1][0]
-    highest = (bands[0] + abs(bands[1]) + np.roll(abs(bands[1]), 1, axis=-1)).max(-1)
+    replicates, size, _ = z.shape
+    q, (diagonal, beside) = np.zeros(gram.shape), np.zeros((2, replicates, size))
+    q[:, 0, 0], diagonal[:, 0] = 1, gram[:, 0, 0]
+    for each in range(replicates * (size > 1)):
+        reflectors, diagonal[each], beside[each, :-1], factors, _ = lapack.dsytrd(gram[each].T, 1, lwork=32 * size)
+        q[each, 1:, 1:] = lapack.dorgqr(reflectors[1:, :-1], factors, lwork=32 * size)[0]
+    highest = (diagonal + abs(beside) + np.roll(abs(beside), 1, axis=1)).max(1, keepdims=True)
+    # A Gram matrix has no negative eigenvalue, so its least is needed only where a shift is small.
+    lowest = np.zeros_like(highest) if size > 1 else highest
+    for each in np.flatnonzero((lowest + shifts.min()) * GRAM_CONDITION <= highest + shifts.min()).tolist():
+        lowest[each] = lapack.dstebz(diagonal[each], beside[each, :-1], 2, 0, 0, 1, 1, 1e-9 * highest[each, 0], "E")[1][0]
     sound = (lowest + shifts) * GRAM_CONDITION > highest + shifts
-    # All the systems are laid end to end. An unsound one gets a shift that cannot make the whole solve fail.
-    diagonals = bands[0] + np.where(sound, shifts, 2 * highest + 1)[..., None]
-    right = np.broadcast_to((q.mT @ z).transpose(2, 0, 1)[:, :, None], (outputs, *diagonals.shape))
-    besides = np.broadcast_to(bands[1], diagonals.shape).ravel()[:-1]
-    solved = lapack.dptsv(diagonals.ravel(), besides, right.reshape(outputs, -1).T)[2].T.reshape(right.shape)
-    solutions = (q @ solved.mT).transpose(1, 2, 3, 0)[:, :size]
+    # An unsound system gets a shift that keeps its arithmetic finite.
+    pivots = np.add(diagonal.T[..., None], np.where(sound, shifts, 2 * highest + 1), order="C")
+    solved = _eliminate(pivots[..., None], beside.T[..., None, None], (q.mT @ z).swapaxes(0, 1)[:, :, None])
+    solutions = (q @ solved.reshape(size, replicates, -1).swapaxes(0, 1)).reshape(replicates, size, len(shifts), -1)
     return solutions, np.where(sound, (highest + shifts) / np.where(sound, lowest + shifts, 1), np.inf)
+
+
+def _eliminate(pivots: Array, beside: Array, right: Array) -> Array:
+    """Solve positive definite tridiagonal systems `[row, ...]`, overwriting their diagonals `pivots`.
+
+    Each row waits for a division in the one before, so this is far quicker than LAPACK, which takes them one by one.
+    """
+    solved = np.array(np.broadcast_to(right, np.broadcast_shapes(pivots.shape, right.shape)), order="C")
+    beside = np.array(np.broadcast_to(beside, pivots.shape), order="C")
+    for row in range(len(pivots) - 1):
+        factor = beside[row] / pivots[row]
+        pivots[row + 1] -= factor * beside[row]
+        solved[row + 1] -= factor * solved[row]
+        beside[row] = factor
+    solved /= pivots
+    for row in reversed(range(len(pivots) - 1)):
+        solved[row] -= beside[row] * solved[row + 1]
+    return solved
 
 
 def solve_shifted(gram: Array, z: Array, shifts: Array) -> tuple[Array, Array]:

@@ -115,8 +115,9 @@ class Ridge(LinearEstimator):
     def fit(self, batch: Batch, variants: Sequence[Self]) -> RidgeFit:
         x, y, alphas = batch.x, batch.y, np.array([variant.alpha for variant in variants])
         x_centre, y_centre = centre(x) * self.intercept, centre(y) * self.intercept
-        coefficients = np.empty((len(x), x.shape[2], len(alphas), y.shape[2]))
-        if alphas.any():
-            coefficients[:, :, alphas > 0] = _solve(x, y, x_centre, y_centre, alphas[alphas > 0], self.intercept)
+        if alphas.any():  # The largest alpha holds the place of any 0.
+            coefficients = _solve(x, y, x_centre, y_centre, np.where(alphas > 0, alphas, alphas.max()), self.intercept)
+        else:
+            coefficients = np.empty((len(x), x.shape[2], len(alphas), y.shape[2]))
         happened = fill_unpenalised(coefficients, batch, alphas, intercept=self.intercept)
         return RidgeFit(x_centre, y_centre, coefficients, happened, batch, alphas, self.intercept)

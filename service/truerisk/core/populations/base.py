@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Annotated, Self
 
 import numpy as np
@@ -28,6 +29,11 @@ class Rule:
 
     x: Array
     weights: Array
+
+    def split(self, count: int) -> list["Rule"]:
+        """So many rules of one size that were laid end to end."""
+        x, weights = self.x.reshape(count, -1, self.x.shape[1]), self.weights.reshape(count, -1)
+        return [*map(Rule, x, weights)]
 
 
 class BasePopulation(Definition):
@@ -79,9 +85,10 @@ class BasePopulation(Definition):
 
     def respond(self, x: Array, u: Array) -> Array:
         """Responses `[..., output]` at `x`, from one uniform `[...]` each."""
-        order = np.array(self.class_order)
-        cumulative = self.truth(x).mean[..., order].cumsum(-1)
-        return self.layout.encode_response(order[(u[..., None] * cumulative[..., -1:] > cumulative[..., :-1]).sum(-1)])
+        shares = self.truth(x).mean
+        *bounds, total = accumulate(shares[..., each] for each in self.class_order)
+        passed = sum((u * total > bound for bound in bounds), np.zeros(u.shape, dtype=np.intp))
+        return self.layout.encode_response(np.take(self.class_order, passed))
 
     def with_parameter(self, name: str, value: float) -> Self:
         raise Refusal("", "this kind of population has no formulas, and so no parameters to sweep")

@@ -14,7 +14,7 @@ from truerisk.core.layout import Layout, Truth
 from truerisk.core.limits import WorkLimits
 from truerisk.core.populations.base import BasePopulation, Rule
 from truerisk.core.populations.regression import RegressionPopulation
-from truerisk.core.randomness import Stream, generator, inside, scrambled_sobol
+from truerisk.core.randomness import Stream, inside, scrambled_sobol
 from truerisk.core.table import Array
 
 _MEDIAN_CELLS = 1 << 20
@@ -85,9 +85,10 @@ class ThresholdPopulation(Threshold, BasePopulation):
     def truth(self, x: Array) -> Truth:
         with under("/population"):
             z = _standard_gap(self.cut, self.population.mean_at(x), self.population.sd_at(x))
-        # Each from its own tail: one minus the other would round a small probability to 0.
-        both = np.stack([self.population.law.cdf(z), self.population.law.cdf(-z)])
-        return Truth(np.moveaxis(both[self.class_order], 0, -1))
+        # The smaller comes from its own tail: one minus the other would round it to 0.
+        smaller, rare = self.population.law.cdf(-abs(z)), z < 0
+        both = [abs(~rare - smaller), abs(rare - smaller)]
+        return Truth(np.moveaxis(np.array([both[each] for each in self.class_order]), 0, -1))
 
     def axis(self, position: int, points: int) -> Array:
         return self.population.axis(position, points)
@@ -127,7 +128,7 @@ def _median(definition: str) -> float:
     points = 1 << min(17, (_MEDIAN_CELLS // population.dimension).bit_length() - 1)
     rule = population.exact_rule((population.mean_degree | population.variance_degree).opaque(), points)
     if rule is None:
-        u = scrambled_sobol(generator(0, Stream.INTEGRATION), points, population.dimension)
+        u = scrambled_sobol(0, Stream.INTEGRATION, [0], points, population.dimension)[0]
         rule = Rule(population.locate(inside(u)), np.full(points, 1 / points))
     mean, sd, weights = population.mean_at(rule.x), population.sd_at(rule.x), rule.weights
     if not sd.any():

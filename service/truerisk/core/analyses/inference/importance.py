@@ -182,8 +182,7 @@ class Importance:
         step = max(1, _CELLS_AT_ONCE // (size * (GROUPS + population.dimension)))
         for start in range(0, GROUPS, step):
             groups = range(start, min(GROUPS, start + step))
-            rngs = (generator(seed, Stream.PERMUTATION, group) for group in groups)
-            u = inside(np.vstack([scrambled_sobol(rng, size, 2 * population.dimension) for rng in rngs]))
+            u = inside(np.vstack([*scrambled_sobol(seed, Stream.PERMUTATION, groups, size, 2 * population.dimension)]))
             x, donors = map(population.locate, np.hsplit(u, 2))
             weights = np.repeat(np.eye(len(groups)), size, axis=1) / size
             found.append(self._increases(trained, x, self._true_means(x), donors, weights))

@@ -103,7 +103,7 @@ class Limits:
 
     @cached_property
     def _rules(self) -> list[Rule]:
-        rules = [self.integration.rule(group) for group in self.integration.groups]
+        rules = list(self.integration.rules())
         return [Rule(rule.x[rule.weights > 0], rule.weights[rule.weights > 0]) for rule in rules]
 
     @cached_property
