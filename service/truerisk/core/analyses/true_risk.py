@@ -115,4 +115,4 @@ class TrueRisk:
     @cached_property
     def signal(self) -> float:
         """The response's typical square, against which rounding is judged."""
-        return float(np.median(np.square(self._truth(self.population.probe()).mean).sum(-1)))
+        return float(np.median(np.square(self._truth(self.population.probe).mean).sum(-1)))

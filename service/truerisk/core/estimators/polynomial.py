@@ -1,6 +1,7 @@
 """Polynomial least squares in a basis that is orthonormal on the training rows."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -73,18 +74,18 @@ class PolynomialFit(Fit):
         # basis[t] = (column · basis[parent] − overlaps[t] · basis[:t]) · gains[t]; a dependent term has gain 0.
         self.basis = np.empty((replicates, size, n))
         self.overlaps, self.gains = np.zeros((replicates, size, size)), np.ones((replicates, size, 1))
-        self.basis[:, 0] = 1 / math.sqrt(n)
+        self.basis[:, 0], own_degrees = 1 / math.sqrt(n), [term.degree for term in self.terms]
         for t, term in enumerate(self.terms[1:], start=1):
-            earlier = self.basis[:, :t]
             new = (columns[:, term.column] * self.basis[:, term.parent])[:, None]
-            for _ in range(2):  # The second pass removes what rounding left of the first.
-                overlap = new @ earlier.mT
-                new -= overlap @ earlier
-                self.overlaps[:, t, None, :t] += overlap
+            # But for rounding, only the last three degrees overlap it. The second pass removes what rounding left.
+            for earlier in (slice(bisect_left(own_degrees, term.degree - 2), t), slice(t)):
+                overlap = new @ self.basis[:, earlier].mT
+                new -= overlap @ self.basis[:, earlier]
+                self.overlaps[:, t, None, earlier] += overlap
             length = np.sqrt(new @ new.mT)[:, 0]
             self.gains[:, t] = 1 / np.where(length > _DEPENDENT, length, np.inf)
             np.multiply(new[:, 0], self.gains[:, t], out=self.basis[:, t])
-        self.included = np.array([term.degree for term in self.terms])[:, None] <= np.array(degrees)
+        self.included = np.array(own_degrees)[:, None] <= np.array(degrees)
         projections = self.basis @ (self.y - self.y_centre)
         # What is only the responses' rounding would be magnified without bound between and beyond the rows.
         projections *= abs(projections) > _ROUNDING * np.linalg.norm(self.y, axis=1, keepdims=True)
@@ -144,7 +145,7 @@ class Polynomial(Estimator):
 
     def least_widening(self, shape: Shape) -> float:
         # Least squares turns unstable as degree² nears n. The constants give 2 errors their coverage on a noisy sine.
-        return float(np.clip((self.degree**2 / shape.n / 0.45) ** 2.5, 1, 10))
+        return min(max((self.degree**2 / shape.n / 0.45) ** 2.5, 1), 10)
 
     def fit_degree(self, shape: Shape) -> Degree:
         return shape.inputs.degree() ** self.degree

@@ -113,6 +113,7 @@ class BasePopulation(Definition):
         """Rough time to place one point and find the truth there."""
         return 3e-8 * (self.dimension + self.layout.outputs)
 
+    @cached_property
     def probe(self) -> Array:
         """A few typical points, the same for every request."""
         points = max(8, min(_PROBE_POINTS, 4096 // self.dimension))
@@ -126,7 +127,7 @@ class BasePopulation(Definition):
     @cached_property
     def checkpoints(self) -> Array:
         """Where every formula must be defined: typical points, and those that a run could well meet."""
-        return np.concatenate([self.probe(), self.extremes(CHECKED_TAIL)])
+        return np.concatenate([self.probe, self.extremes(CHECKED_TAIL)])
 
     def draw(
         self, n: int, seed: int, replicates: Sequence[int], stream: Stream = Stream.SAMPLE, x: Array | None = None

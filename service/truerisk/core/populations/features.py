@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -20,6 +21,12 @@ from truerisk.core.table import Array
 MOST_GAUSS_NODES = 160
 # The share of an unbounded tail that a grid leaves out.
 _TAIL = 0.005
+
+
+@lru_cache(maxsize=256)
+def _roots(family: Callable[..., tuple[Array, Array]], *arguments: float) -> tuple[Array, Array]:
+    """A standard Gauss rule. Each takes an eigendecomposition, and a request asks for one for each feature."""
+    return family(*arguments)
 
 
 class BaseFeature(Definition):
@@ -84,7 +91,7 @@ class Uniform(BaseFeature):
         return (self.low + self.high) / 2, (self.high - self.low) / math.sqrt(12)
 
     def gauss(self, nodes: int) -> tuple[Array, Array]:
-        x, weights = special.roots_legendre(nodes)
+        x, weights = _roots(special.roots_legendre, nodes)
         return self.quantile((x + 1) / 2), weights
 
 
@@ -106,7 +113,7 @@ class Normal(BaseFeature):
         return self.mean, self.sd
 
     def gauss(self, nodes: int) -> tuple[Array, Array]:
-        z, weights = special.roots_hermitenorm(nodes)
+        z, weights = _roots(special.roots_hermitenorm, nodes)
         return self.from_normal(z), weights
 
 
@@ -140,7 +147,7 @@ class Exponential(BaseFeature):
         return 1 / self.rate, 1 / self.rate
 
     def gauss(self, nodes: int) -> tuple[Array, Array]:
-        x, weights = special.roots_laguerre(nodes)
+        x, weights = _roots(special.roots_laguerre, nodes)
         return x / self.rate, weights
 
 
@@ -161,7 +168,7 @@ class Beta(BaseFeature):
 
     def gauss(self, nodes: int) -> tuple[Array, Array] | None:
         with np.errstate(all="ignore"):
-            x, weights = special.roots_jacobi(nodes, self.b - 1, self.a - 1)
+            x, weights = _roots(special.roots_jacobi, nodes, self.b - 1, self.a - 1)
         # The weights' common factor 2^(a + b - 1) B(a, b) leaves floating-point range for large shapes.
         return ((x + 1) / 2, weights) if 0 < weights.sum() < math.inf else None
 

@@ -210,6 +210,6 @@ class Importance:
             return Measure(means)
         if self.loss.bounded:
             return Measure(means, "quadrature", floor=1 / self._points)
-        signal = float(np.square(self._true_means(self.setting.population.probe())).mean())  # type: ignore[union-attr]
+        signal = float(np.square(self._true_means(self.setting.population.probe)).mean())  # type: ignore[union-attr]
         heavy = divergent(np.concatenate([part.largest for part in parts]), self._points, 1e10 * signal)
         return Measure(means, "quadrature", doubts={HEAVY_TAILS: heavy})
