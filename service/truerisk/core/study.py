@@ -29,8 +29,9 @@ _CHOSEN_ON_ROWS = {"cv_risk": "cross-validated risks", "test_risk": "test risks"
 
 
 def part_of(count: int, part: int, parts: int) -> range:
-    """One of so many nearly equal parts of `range(count)`."""
-    return range(part * count // parts, (part + 1) * count // parts)
+    """One of so many nearly equal parts of `range(count)`. The larger come first, so they deal out evenly."""
+    size, larger = divmod(count, parts)
+    return range(part * size + min(part, larger), (part + 1) * size + min(part + 1, larger))
 
 
 @dataclass(frozen=True, eq=False)

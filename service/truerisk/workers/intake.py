@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from truerisk.core.errors import Refusal
+from truerisk.core.errors import Failure, Refusal
 from truerisk.settings import Settings
 from truerisk.store import lifecycle
 from truerisk.store.database import Database, Unavailable
@@ -25,6 +25,8 @@ from truerisk.workers.watch import Watch
 
 # Below this estimate, spreading a run over processes costs more than it saves.
 _WORTH_SPREADING_SECONDS = 0.01
+# A brief run has no more blocks than this.
+_MOST_BRIEF_PARTS = 4
 # A run that ends this soon is written once, finished. Until its answer is sent, nobody has been promised anything.
 _BEFORE_STORING_SECONDS = 0.5
 # Parts of about this length let other callers in between, and show progress.
@@ -59,8 +61,8 @@ class Intake:
         except Exception as error:
             # Either checking the request is slow, or its estimate was far too low.
             logger.info("run=%s is not brief: %r", ticket.run_id, error)
-            plan, ending = await self.pools.call(ticket.workspace, tasks.plan, ticket.run_id, ticket.workspace, body, 0)
-            direct_seconds = 0
+            plan, _ = await self.pools.call(ticket.workspace, tasks.plan, ticket.run_id, ticket.workspace, body, 0)
+            ending, direct_seconds = None, 0
         if ending is not None:
             return await self.database.write(lifecycle.add_finished, ticket, plan, ending)
         if plan.seconds + self._backlog[ticket.workspace] / 1000 / self.settings.workers < direct_seconds:
@@ -70,12 +72,22 @@ class Intake:
         return run
 
     async def _plan_briefly(self, ticket: Ticket, body: object, direct_seconds: float) -> tuple[Plan, Ending | None]:
-        pool = self.pools.brief
-        finish_below = min(direct_seconds, _WORTH_SPREADING_SECONDS if pool.idle > 1 else BRIEF_SECONDS)
-        seconds = self._patience(0)
-        return await pool.run(
-            ticket.workspace, seconds, tasks.plan, ticket.run_id, ticket.workspace, body, finish_below
+        """Check a request in one process, or one with replicates in several, which go straight on to their parts."""
+        pool, run_id, workspace, seconds = self.pools.brief, ticket.run_id, ticket.workspace, self._patience(0)
+        replicated = isinstance(body, dict) and body.get("analysis") == "bias_variance"
+        count = max(1, min(pool.idle, _MOST_BRIEF_PARTS)) if replicated and direct_seconds else 1
+        below = min(direct_seconds, _WORTH_SPREADING_SECONDS if pool.idle > count == 1 else BRIEF_SECONDS)
+        calls = (
+            pool.run(workspace, seconds, tasks.plan, run_id, workspace, body, below, n, count) for n in range(count)
         )
+        answers = await asyncio.gather(*calls)
+        plan, parts = answers[0][0], [outcome for _, outcome in answers if isinstance(outcome, bytes)]
+        if len(parts) < count:
+            return plan, next((outcome for _, outcome in answers if isinstance(outcome, Ending)), None)
+        try:
+            return plan, await pool.run(workspace, seconds, tasks.combine, Work(run_id, workspace, plan.request), parts)
+        except Failure as failure:
+            return plan, failed(run_id, failure)
 
     def _patience(self, estimate: float) -> float:
         """How long a task may take on the direct way before its run is left to the queue."""

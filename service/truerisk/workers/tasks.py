@@ -46,8 +46,10 @@ def blocks_of(part: int, parts: int, blocks: int) -> range:
     return range(part, blocks, parts)
 
 
-def plan(run_id: str, workspace: str, body: object, finish_below: float) -> tuple[Plan, Ending | None]:
-    """Check a request, raising `Refusal`. One estimated at under `finish_below` seconds is computed as well."""
+def plan(
+    run_id: str, workspace: str, body: object, compute_below: float, part: int = 0, parts: int = 1
+) -> tuple[Plan, Ending | bytes | None]:
+    """Check a request, raising `Refusal`. If its estimate is under `compute_below` seconds, compute it or a part."""
     request = parse_request(body, _settings)
     study = _prepare(run_id, workspace, request)
     planned = Plan(
@@ -61,10 +63,11 @@ def plan(run_id: str, workspace: str, body: object, finish_below: float) -> tupl
         seconds=float(study.seconds),
         request=_text(study.request.as_json()),
     )
-    if study.seconds >= finish_below:
+    if study.seconds >= compute_below:
         return planned, None
     try:
-        return planned, compute_whole(Work(run_id, workspace, planned.request))
+        work = Work(run_id, workspace, planned.request)
+        return planned, compute_whole(work) if parts == 1 else compute_part(work, part, parts)[0]
     except Failure as failure:
         return planned, Ending("failed", str(failure))
 

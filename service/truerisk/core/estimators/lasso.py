@@ -102,10 +102,10 @@ class Lasso(LinearEstimator):
     def cost(self, shape: Shape) -> Cost:
         n, width, outputs = shape.n, shape.inputs.width, shape.layout.outputs
         size = min(n, width)
-        passes = 20 if n > 1.5 * width else 200
+        passes = 8 if n > 1.5 * width else 200
         descent = outputs * (1e-5 + passes * width * (1e-8 + 4e-10 * size))
         fit = 1e-4 * outputs + n * width * (6e-9 + 3e-11 * size)
-        return Cost(fit, 1e-9 * width, size**2, descent, width * outputs)
+        return Cost(fit, 1e-9 * width, size**2, descent, width * outputs, call=2e-4 + 1e-5 * size)
 
     def fit(self, batch: Batch, variants: Sequence[Self]) -> PenalisedFit:
         x, y, alphas = batch.x, batch.y, np.array([variant.alpha for variant in variants])

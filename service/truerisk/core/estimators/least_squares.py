@@ -163,9 +163,10 @@ def _solve_tridiagonal(gram: Array, z: Array, shifts: Array) -> tuple[Array, Arr
     replicates, size, _ = z.shape
     q, (diagonal, beside) = np.zeros(gram.shape), np.zeros((2, replicates, size))
     q[:, 0, 0], diagonal[:, 0] = 1, gram[:, 0, 0]
+    room = size * (32 if size > 128 else 1)  # LAPACK works in blocks if it has room, which pays only when large.
     for each in range(replicates * (size > 1)):
-        reflectors, diagonal[each], beside[each, :-1], factors, _ = lapack.dsytrd(gram[each].T, 1, lwork=32 * size)
-        q[each, 1:, 1:] = lapack.dorgqr(reflectors[1:, :-1], factors, lwork=32 * size)[0]
+        reflectors, diagonal[each], beside[each, :-1], factors, _ = lapack.dsytrd(gram[each].T, 1, lwork=room)
+        q[each, 1:, 1:] = lapack.dorgqr(reflectors[1:, :-1], factors, lwork=room)[0]
     highest = (diagonal + abs(beside) + np.roll(abs(beside), 1, axis=1)).max(1, keepdims=True)
     # A Gram matrix has no negative eigenvalue, so its least is needed only where a shift is small.
     lowest = np.zeros_like(highest) if size > 1 else highest

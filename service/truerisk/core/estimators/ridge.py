@@ -110,7 +110,9 @@ class Ridge(LinearEstimator):
         n, width, outputs = shape.n, shape.inputs.width, shape.layout.outputs
         size = min(n, width)
         fit = 3e-5 + n * width * (6e-9 + 3e-11 * size) + size**2 * (5e-8 + 1e-10 * size)
-        return Cost(fit, 1e-9 * width, 2 * size**2, 5e-9 * width * outputs, 2 * width * outputs)
+        return Cost(
+            fit, 1e-9 * width, 2 * size**2, 5e-9 * width * outputs, 2 * width * outputs, call=3e-4 + 1e-5 * size
+        )
 
     def fit(self, batch: Batch, variants: Sequence[Self]) -> RidgeFit:
         x, y, alphas = batch.x, batch.y, np.array([variant.alpha for variant in variants])
