@@ -9,7 +9,6 @@ import scipy.optimize
 import scipy.stats
 import sklearn.cluster
 import sklearn.linear_model
-import sklearn.neural_network
 import sklearn.svm  # noqa: F401
 
 import truerisk.workers.errands

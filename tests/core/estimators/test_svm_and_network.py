@@ -1,5 +1,7 @@
 """Support vector machines and neural networks against scikit-learn's own predictions."""
 
+from itertools import islice, product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +12,7 @@ from sklearn.svm import SVC, SVR
 from tests.core.estimators.fitting import estimator, incidents, labels, numbers, predict, train
 from truerisk.core.errors import Failure
 from truerisk.core.estimators.network import STILL_LEARNING
+from truerisk.core.estimators.perceptrons import ACTIVATIONS, Recipe, Training
 from truerisk.core.estimators.scikit import NOT_CONVERGED
 from truerisk.core.estimators.svm import WIDE_TUBE
 
@@ -66,11 +69,13 @@ def test_a_kernel_that_overflows_is_named():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("activation", ["relu", "tanh", "logistic"])
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_the_network_is_scikit_learns_from_the_same_seed(activation, classes):
+@pytest.mark.parametrize("batch_size", [200, 25])
+def test_the_network_is_scikit_learns_from_the_same_seed(activation, classes, batch_size):
     x, y, at = labels(classes=classes) if classes else numbers()
     y[:classes] = range(classes)
-    trained = train(estimator("neural_network", width=5, depth=2, epochs=10, activation=activation), x, y)
-    settings = {"activation": activation, "learning_rate_init": 0.01, "max_iter": 10, "shuffle": False}
+    settings = {"activation": activation, "alpha": 0.1, "batch_size": min(batch_size, len(x))}
+    trained = train(estimator("neural_network", width=5, depth=2, epochs=10, **settings), x, y)
+    settings |= {"learning_rate_init": 0.01, "max_iter": 10, "shuffle": batch_size < len(x)}
     settings |= {"hidden_layer_sizes": (5, 5), "random_state": trained.batch.seeds()[0]}
     scale = StandardScaler().fit(x).transform
     if classes:
@@ -79,6 +84,27 @@ def test_the_network_is_scikit_learns_from_the_same_seed(activation, classes):
         expected = MLPRegressor(**settings).fit(scale(x), (y - y.mean()) / y.std()).predict(scale(at))
         expected = (y.mean() + y.std() * expected)[:, None]
     assert_allclose(trained.predict(at)[0, :, 0], expected, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_training_loss_is_scikit_learns(classes):
+    x, y, _ = labels(classes=classes) if classes else numbers()
+    targets = np.eye(3)[y] if classes == 3 else 1.0 * y[:, None]
+    recipe = Recipe([3, 6, targets.shape[1]], classes > 0, ACTIVATIONS["relu"], 0.5, 0.01, 25)
+    losses = islice(Training(recipe, x[None], targets[None], [7]).epochs(), 8)
+    settings = {"alpha": 0.5, "learning_rate_init": 0.01, "batch_size": 25, "max_iter": 8, "random_state": 7}
+    expected = (MLPClassifier if classes else MLPRegressor)(hidden_layer_sizes=(6,), **settings).fit(x, y).loss_curve_
+    assert_allclose(np.ravel([*losses]), expected)
+
+
+def test_networks_trained_together_and_read_at_several_epochs_are_those_trained_alone():
+    x, y, at = (np.array(each) for each in zip(*(labels(seed=seed) for seed in range(5)), strict=True))
+    y[1], y[3], network = y[1] % 2, 2, estimator("neural_network", width=4, batch_size=40)
+    together = train(network, x, y, sweep=("epochs", [9, 2, 30])).predict(at[0])
+    for each, (value, epochs) in product(range(5), enumerate([9, 2, 30])):
+        alone = train(network.revised(epochs=epochs), x[each], y[each], classes=3, replicates=[each])
+        assert_allclose(together[each, :, value], alone.predict(at[0])[0, :, 0], atol=1e-12)
 
 
 def test_a_network_that_is_still_learning_says_so():

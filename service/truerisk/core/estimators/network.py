@@ -1,8 +1,9 @@
 """Feed-forward neural networks."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -13,48 +14,47 @@ from truerisk.core.errors import Failure, Refusal
 from truerisk.core.estimators.base import Cost, Incident, Shape, Traits, kind_field, parameter, standardize_field
 from truerisk.core.estimators.classes import softmax
 from truerisk.core.estimators.inputs import centre
-from truerisk.core.estimators.replicates import Model, Rows
-from truerisk.core.estimators.scikit import ScikitLearnEstimator
+from truerisk.core.estimators.perceptrons import ACTIVATIONS, Activation, Recipe, Training
+from truerisk.core.estimators.replicates import Model, ReplicateEstimator, Rows
 from truerisk.core.layout import Task
+from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
 MOST_WEIGHTS = 5_000_000
-_CELLS_AT_ONCE = 1 << 15
+_CELLS_AT_ONCE = 1 << 16
+# A sweep over epochs keeps a copy of the weights for each value, unless the hidden layers have more than this.
+_MOST_COPIED_WEIGHTS = 1 << 17
 # Training has settled if its last ten epochs lowered the loss by less than this.
 _SETTLED = 1e-3
 STILL_LEARNING = Incident("The network had not converged: its training loss was still falling at the last epoch.")
-_ACTIVATIONS = {
-    "relu": lambda z: np.maximum(z, 0, out=z),
-    "tanh": lambda z: np.tanh(z, out=z),
-    "logistic": lambda z: (1 + np.tanh(z / 2)) / 2,
-    "identity": lambda z: z,
-}
 
 
 @dataclass(eq=False)
 class NetworkModel(Model):
-    """Layers of weights and biases. The last gives the response in its own units, or each class's score."""
+    """Layers `[sweep value, unit, input]`. The last gives the response in its own units, or each class's score."""
 
-    layers: list[tuple[Array, Array]]
-    activation: str
+    layers: list[Array]
+    activation: Activation
 
     def predict(self, x: Array) -> Array:
-        (weights, bias), activate = self.layers[-1], _ACTIVATIONS[self.activation]
-        scores, step = np.empty((len(x), len(bias))), max(64, _CELLS_AT_ONCE // len(weights))
+        values, outputs, inputs = self.layers[-1].shape
+        scores, step = np.empty((values, outputs, len(x))), max(64, _CELLS_AT_ONCE // (values * inputs))
         for start in range(0, len(x), step):
-            units = x[start : start + step]
-            for hidden_weights, hidden_bias in self.layers[:-1]:
-                units = units @ hidden_weights
-                units += hidden_bias
-                units = activate(units)
-            scores[start : start + step] = units @ weights + bias
-        return (scores if len(bias) == 1 else softmax(scores))[:, None]
+            units = x[start : start + step].T
+            for layer in self.layers:
+                units = layer[..., :-1] @ units
+                units += layer[..., -1:]
+                if layer is not self.layers[-1]:
+                    self.activation.apply(units)
+            scores[..., start : start + step] = units
+        return scores.transpose(2, 0, 1) if outputs == 1 else softmax(scores.transpose(2, 0, 1))
 
 
-class NeuralNetwork(ScikitLearnEstimator):
+class NeuralNetwork(ReplicateEstimator):
     """A multilayer perceptron trained by Adam; deep with several layers. A numeric response is standardised too."""
 
     traits = Traits("Neural network", parametric=False, flexibility="very high", interpretability="very low")
+    one_fit = frozenset({"epochs"})
 
     kind: Literal["neural_network"] = kind_field()
     standardize: Flag = standardize_field(True)
@@ -78,38 +78,63 @@ class NeuralNetwork(ScikitLearnEstimator):
             cause = f"the network has {weights:,} weights, and the limit is {MOST_WEIGHTS:,}"
             raise Refusal("/width", f"{cause}; lower width or depth")
 
+    def fits_once(self, name: str) -> bool:
+        return super().fits_once(name) and self.depth * self.width**2 <= _MOST_COPIED_WEIGHTS
+
     def cost(self, shape: Shape) -> Cost:
-        weights = self._weights(shape)
-        forward = 5e-11 * weights + 2e-9 * self.width * self.depth
-        steps = math.ceil(shape.n / self.batch_size) * (6e-5 + 4e-5 * self.depth + 1e-8 * weights)
-        return Cost(1e-3 + self.epochs * (steps + 3 * shape.n * forward), 1e-8 + forward, weights)
+        weights, steps = self._weights(shape), self.epochs * math.ceil(shape.n / self.batch_size)
+        forward = 4e-11 * weights + 5e-10 * self.width * self.depth
+        fit = 3e-4 + steps * 4e-9 * weights + self.epochs * shape.n * (1e-8 + 3 * forward)
+        return Cost(fit, 1e-8, value_cells=weights, value_predict=forward, call=steps * (1.5e-5 + 1e-5 * self.depth))
 
-    def build(self, task: Task, seed: int) -> Any:
-        from sklearn.neural_network import MLPClassifier, MLPRegressor
+    def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> Model:
+        return self._train([rows], variants)[0]
 
-        return (MLPClassifier if task is Task.CLASSIFICATION else MLPRegressor)(
-            hidden_layer_sizes=(self.width,) * self.depth,
-            activation=self.activation,
-            alpha=self.alpha,
-            learning_rate_init=self.learning_rate_init,
-            max_iter=self.epochs,
-            n_iter_no_change=self.epochs,
-            random_state=seed,
-        )
+    def fit_samples(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]:
+        """Samples that hold as many classes train together, as many at a time as stay in cache."""
+        if not samples:
+            return []
+        models: dict[Rows, Model] = {}
+        n, inputs = samples[0].x.shape
+        cells = self.width * (self.depth * min(n, self.batch_size) + inputs + (self.depth - 1) * self.width)
+        step = max(1, _CELLS_AT_ONCE // cells)
+        for outputs in {rows.y.shape[1] for rows in samples}:
+            alike = [rows for rows in samples if rows.y.shape[1] == outputs]
+            for some in (alike[start : start + step] for start in range(0, len(alike), step)):
+                models.update(zip(some, self._train(some, variants), strict=True))
+        return [models[rows] for rows in samples]
 
-    def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> NetworkModel:
-        (n, outputs), level, sd = rows.y.shape, 0.0, 1.0
-        if rows.task is Task.REGRESSION:
-            level, sd = float(centre(rows.y[None])[0, 0, 0]), float(rows.y.std())
-        standard = replace(rows, y=(rows.y - level) / (sd or 1))
-        try:
-            fitted = self.train(standard, batch_size=min(n, self.batch_size), shuffle=n > self.batch_size).trained
-        except ValueError as error:
-            raise Failure("The network's weights overflowed. Set standardize, or lower learning_rate_init.") from error
-        weights, bias = fitted.coefs_[-1] * sd, fitted.intercepts_[-1] * sd + level
-        if outputs == 2:
-            weights, bias = weights * [0, 1], bias * [0, 1]
-        losses = fitted.loss_curve_
-        learning = min(losses[:-10], default=np.inf) - min(losses) > _SETTLED
-        layers = [*zip(fitted.coefs_[:-1], fitted.intercepts_[:-1], strict=True), (weights, bias)]
-        return NetworkModel(layers, self.activation, incidents={STILL_LEARNING: learning})
+    @np.errstate(all="ignore")
+    def _train(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]:
+        x, y = np.array([rows.x for rows in samples]), np.array([rows.y for rows in samples])
+        classes = y.shape[2] if samples[0].task is Task.CLASSIFICATION else 0
+        level, sd = (np.zeros((len(y), 1, 1)), np.ones((len(y), 1, 1))) if classes else (centre(y), y.std(1)[:, None])
+        y = y[..., 1:] if classes == 2 else (y - level) / np.where(sd > 0, sd, 1)
+        sizes, activation = [x.shape[2], *[self.width] * self.depth, y.shape[2]], ACTIVATIONS[self.activation]
+        recipe = Recipe(sizes, classes > 0, activation, self.alpha, self.learning_rate_init, self.batch_size)
+        epochs = np.array([variant.epochs for variant in variants])
+        parameters, learning = _stops(Training(recipe, x, y, [rows.seed for rows in samples]), epochs)
+        if not np.isfinite(parameters).all():
+            raise Failure("The network's weights overflowed. Set standardize, or lower learning_rate_init.")
+        *hidden, last = recipe.layers(parameters)
+        last *= sd[..., None]
+        last[..., -1] += level
+        layers = [*hidden, np.concatenate([0 * last, last], axis=2) if classes == 2 else last]
+        return [
+            NetworkModel([layer[each] for layer in layers], activation, incidents={STILL_LEARNING: learning[each]})
+            for each in range(len(samples))
+        ]
+
+
+def _stops(training: Training, epochs: Indices) -> tuple[Array, Any]:
+    """The parameters `[network, stop, parameter]` after so many epochs, and whether the loss was still falling."""
+    networks, count = training.parameters.shape
+    parameters, learning = np.empty((networks, len(epochs), count)), np.empty((networks, len(epochs)), dtype=bool)
+    # The lowest loss so far, now and at each of the last ten epochs.
+    lowest, wanted = deque([np.full(networks, np.inf)], maxlen=11), set(epochs.tolist())
+    for epoch, losses in zip(range(1, epochs.max() + 1), training.epochs(), strict=False):
+        lowest.append(np.minimum(lowest[-1], losses))
+        if epoch in wanted:
+            parameters[:, epochs == epoch] = training.parameters[:, None]
+            learning[:, epochs == epoch] = (lowest[0] - lowest[-1] > _SETTLED)[:, None]
+    return parameters, learning

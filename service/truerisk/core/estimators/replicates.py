@@ -99,13 +99,18 @@ class ReplicateEstimator(Estimator):
     @abstractmethod
     def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> Model: ...
 
+    def fit_samples(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]:
+        return [self.fit_rows(rows, variants) for rows in samples]
+
     def fit(self, batch: Batch, variants: Sequence[Self]) -> ReplicateFits:
-        models: list[Model] = []
-        outputs = []
-        for x, y, seed in zip(batch.x, batch.y, batch.seeds(), strict=True):
-            classes = batch.task is Task.CLASSIFICATION
-            held = y.argmax(1)[np.sort(y.argmax(0)[y.any(0)])] if classes else np.zeros(1, dtype=np.intp)
-            rows = Rows(x, y.take(held, axis=1), batch.task, seed)
-            models.append(OnlyClass() if classes and len(held) == 1 else self.fit_rows(rows, variants))
-            outputs.append(held)
-        return ReplicateFits(batch, models, outputs, len(variants))
+        classes = batch.task is Task.CLASSIFICATION
+        outputs = [y.argmax(1)[np.sort(y.argmax(0)[y.any(0)])] if classes else np.zeros(1, np.intp) for y in batch.y]
+        samples = {
+            index: Rows(batch.x[index], batch.y[index].take(held, axis=1), batch.task, seed)
+            for index, (held, seed) in enumerate(zip(outputs, batch.seeds(), strict=True))
+            if len(held) > 1 or not classes
+        }
+        models = dict(zip(samples, self.fit_samples([*samples.values()], variants), strict=True))
+        return ReplicateFits(
+            batch, [models.get(each, OnlyClass()) for each in range(len(outputs))], outputs, len(variants)
+        )
