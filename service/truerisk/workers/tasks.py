@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -22,7 +21,12 @@ from truerisk.store import datasets
 from truerisk.store.database import Database
 from truerisk.store.lifecycle import Ending, Plan
 
+_KEPT_CELLS = 2_000_000
+
 _settings: Settings
+_database: Database
+# The data sets that this process used last, by workspace and id, the latest last.
+_tables: dict[tuple[str, str], Table] = {}
 # Parts of one run tend to follow each other on a process, so the last study is kept, under its run's id.
 _last_study: dict[str, Study] = {}
 
@@ -37,8 +41,8 @@ class Work:
 
 
 def configure(settings: Settings) -> None:
-    global _settings
-    _settings = settings
+    global _settings, _database
+    _settings, _database = settings, Database(settings.database_url)
 
 
 def blocks_of(part: int, parts: int, blocks: int) -> range:
@@ -121,15 +125,27 @@ def _prepare(run_id: str, workspace: str, request: Any) -> Study:
     return study
 
 
-@lru_cache(maxsize=2)
 def _table(workspace: str, dataset_id: str) -> Table:
-    # The connection is not kept: every compute process holding one would soon use up Postgres's.
-    database = Database(_settings.database_url)
+    key = workspace, dataset_id
+    table = _tables[key] = _tables.pop(key) if key in _tables else _load(*key)
+    # The two latest stay whatever their size, since a run may use both.
+    while len(_tables) > 2 and sum(map(_cells, _tables.values())) > _KEPT_CELLS:
+        del _tables[next(iter(_tables))]
+    return table
+
+
+def _cells(table: Table) -> int:
+    """About how many floats' room it takes."""
+    return sum(500 + table.rows + 20 * len(column.levels or ()) for column in table.columns)
+
+
+def _load(workspace: str, dataset_id: str) -> Table:
     try:
-        with database.reading() as connection:
+        with _database.reading() as connection:
             return unpack(datasets.content(connection, workspace, dataset_id))
     finally:
-        database.close()
+        # The connection is not kept: every compute process holding one would soon use up Postgres's.
+        _database.engine.dispose()
 
 
 def _text(value: object) -> str:

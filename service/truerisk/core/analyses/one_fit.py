@@ -106,7 +106,7 @@ class OneFit:
         points = self.risk.excess.points * len(self.risk.excess.groups) if self.risk else 0
         fitting = learner.seconds(0) + (0 if setting.rows else setting.drawing_seconds(setting.n))
         integrating = points * learner.cost.predict + setting.drawing_seconds(points) + 1e-3 * bool(points)
-        shared = self.risk and len(self.risk.excess.groups) > 1 and integrating > max(0.008, 3 * fitting)
+        shared = self.risk and len(self.risk.excess.groups) > 1 and integrating > max(0.008, 1.5 * fitting)
         self.blocks = _SHARED_BLOCKS if shared else 1
         examined = setting.n + self.canvas.points + (0 if at is None else len(at))
         self.seconds = self.blocks * fitting + integrating + examined * learner.cost.predict + 5e-5 * setting.values

@@ -1,7 +1,7 @@
 """Clusters and components, and how well they stand in for the rows and for the population."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
@@ -32,6 +32,7 @@ MOST_COORDINATES = 4_000_000
 MOST_HEIGHTS = 500
 STANDARDIZED = "Distances and loadings are in each column's training standard deviations; centres are in its own units."
 NUMERIC_RESPONSE = 'The response is a number and plays no part. If it codes classes, add "task": "classification".'
+_WORTH_SHARING_SECONDS = 0.02
 _SCRAMBLE_SIZES = (512, 1024)
 
 
@@ -124,8 +125,12 @@ class UnsupervisedStage(Stage):
             self.integration = Integration(population, degree, setting.seed, points=size, most_exact=MOST_EXACT)
             points = self.integration.points * len(self.integration.groups)
         drawn = points + setting.n * (setting.rows is None)
-        self.seconds = 2e-3 + self.learner.seconds(points * setting.values) + setting.drawing_seconds(drawn)
-        self.seconds += 1e-7 * (cells + setting.n * setting.values)
+        describing = 2e-3 + setting.drawing_seconds(drawn) + points * setting.values * self.learner.cost.predict
+        describing += 1e-7 * (cells + setting.n * setting.values)
+        # Which starts are tried depends on the fit alone, so that no other setting changes the clusters.
+        self._attempts = self.estimator.attempts(2 if self.learner.seconds(0) > _WORTH_SHARING_SECONDS else 1)
+        self.blocks = len(self._attempts)
+        self.seconds = self.learner.seconds(0) + self.blocks * describing
 
     def subject(self) -> dict[str, str]:
         """Distortions compare only as distances in one space."""
@@ -137,7 +142,8 @@ class UnsupervisedStage(Stage):
         return super().pairing if self.setting.population else "unsupervised"
 
     def compute(self, block: int) -> _Found:
-        trained = self.learner.fit(self.setting.sample())
+        learner = self.learner if self.blocks == 1 else replace(self.learner, variants=[self._attempts[block]])
+        trained = learner.fit(self.setting.sample(), [block])
         fit, incidents, layout = trained.fit, trained.incidents(), self.setting.layout
         assert isinstance(fit, Structure)
         found = _Found({"empirical_risk": Measure.known(fit.distortion)}, [], [])
@@ -198,4 +204,5 @@ class UnsupervisedStage(Stage):
             found.pictures.append(projection.of_components(fit, value))
 
     def combine(self, partials: Sequence[_Found]) -> Findings:
-        return Findings(partials[0].measures, partials[0].details, partials[0].pictures.__getitem__)
+        best = min(partials, key=lambda found: found.measures["empirical_risk"].value[0])
+        return Findings(best.measures, best.details, best.pictures.__getitem__)

@@ -120,6 +120,9 @@ class KMeans(Clustering):
         start = 3e-4 + self.k * (6e-5 + 12 * n * pair) + steps * n * (1e-8 + 2e-9 * width + self.k * pair)
         return Cost(5e-4 + self.n_init * start, 3e-8 + 4e-9 * width + self.k * pair)
 
+    def attempts(self, most: int) -> list[Self]:
+        return [self.revised(n_init=len(range(first, self.n_init, most))) for first in range(min(most, self.n_init))]
+
     def fit(self, batch: Batch, variants: Sequence[Self]) -> Clusters:
         from sklearn import cluster
 

@@ -24,10 +24,10 @@ ILL_CONDITIONED = Incident(
 
 
 def _product(factors: Array) -> tuple[Array, NDArray[np.int32]]:
-    """Products over the last axis as mantissa · 2^exponent, which neither overflow nor underflow."""
+    """Products over the first axis as mantissa · 2^exponent, which neither overflow nor underflow."""
     mantissas, exponents = np.frexp(factors)
-    mantissa, exponent = np.frexp(mantissas.prod(-1))
-    return mantissa, exponent + exponents.sum(-1, dtype=np.int32)
+    mantissa, exponent = np.frexp(mantissas.prod(0))
+    return mantissa, exponent + exponents.sum(0, dtype=np.int32)
 
 
 class Interpolant:
@@ -42,23 +42,30 @@ class Interpolant:
         self.values = np.bincount(group, y) / np.bincount(group)
         # Interpolating differences from one value keeps a constant exactly constant.
         self._base = self.values[len(self.values) // 2]
-        mantissa, exponent = _product(self.nodes[:, None] - self.nodes + np.eye(len(self.nodes)))
+        mantissa, exponent = _product(self.nodes - self.nodes[:, None] + np.eye(len(self.nodes)))
         self._shift = exponent.min()
         self._weighted = np.ldexp(1 / mantissa, self._shift - exponent) * (self.values - self._base)
 
     def g(self, x: Array) -> tuple[Array, NDArray[np.int32]]:
         """g at `x` `[point]`, as mantissa and exponent."""
-        return _product(x[:, None] - self.nodes)
+        return _product(x - self.nodes[:, None])
 
     def p(self, x: Array) -> tuple[Array, Array]:
         """p at `x` `[point]`, and the typical size of its rounding error there."""
-        mantissa, exponent = self.g(x)
-        at_node = mantissa == 0
-        terms = self._weighted / np.where(at_node[:, None], 1, x[:, None] - self.nodes)
-        values = self._base + np.ldexp(mantissa * terms.sum(1), exponent - self._shift)
-        values[at_node] = self.values[np.searchsorted(self.nodes, x[at_node])]
-        rounding = np.ldexp(abs(mantissa) * abs(terms).sum(1), exponent - self._shift - 53)
+        values, reciprocals, (mantissa, exponent) = self.p_and_g(x)
+        rounding = np.ldexp(abs(mantissa) * (abs(self._weighted) @ abs(reciprocals)), exponent - self._shift - 53)
         return values, rounding * np.sqrt(len(self.nodes))
+
+    def p_and_g(self, x: Array) -> tuple[Array, Array, tuple[Array, NDArray[np.int32]]]:
+        """p, the reciprocals of the gaps `[node, point]` that it was found from, and g."""
+        gaps = x - self.nodes[:, None]
+        mantissa, exponent = _product(gaps)
+        at_node = np.flatnonzero(mantissa == 0)
+        gaps[:, at_node] = 1
+        reciprocals = np.divide(1, gaps, out=gaps)
+        values = self._base + np.ldexp(mantissa * (self._weighted @ reciprocals), exponent - self._shift)
+        values[at_node] = self.values[np.searchsorted(self.nodes, x[at_node])]
+        return values, reciprocals, (mantissa, exponent)
 
     def is_ill_conditioned(self) -> bool:
         values, rounding = self.p(np.concatenate([self.nodes[:1], (self.nodes[1:] + self.nodes[:-1]) / 2]))
@@ -84,10 +91,9 @@ class InterpolatorFit(Fit):
     def predict(self, x: Array) -> Array:
         predictions = []
         for index, interpolant in enumerate(self.interpolants):
-            points = x[index % len(x), :, 0]
-            mantissa, exponent = interpolant.g(points)
+            p, _, (mantissa, exponent) = interpolant.p_and_g(x[index % len(x), :, 0])
             swing = np.ldexp(mantissa[:, None] * self.t_mantissas, exponent[:, None] + self.t_exponents)
-            predictions.append(interpolant.p(points)[0][:, None] + swing)
+            predictions.append(p[:, None] + swing)
         return np.array(predictions)[..., None]
 
     def incidents(self) -> dict[Incident, Any]:
@@ -113,7 +119,7 @@ class Interpolator(Estimator):
         check_nodes(shape.n, None)
 
     def cost(self, shape: Shape) -> Cost:
-        return Cost(fit=2e-4 + 4e-8 * shape.n**2, predict=3e-8 * shape.n)
+        return Cost(fit=1e-4 + 5e-9 * shape.n**2, predict=2e-8 + 3e-9 * shape.n)
 
     def fit_degree(self, shape: Shape) -> Degree:
         return shape.inputs.degree() ** shape.n

@@ -44,7 +44,8 @@ class Likelihood:
         return Likelihood(self.design[replicates], self.y[replicates], self.penalty[replicates], self.contrasts)
 
     def scores(self, parameters: Array) -> Array:
-        return self.contrasts @ (parameters @ self.design)
+        free = parameters @ self.design
+        return self.contrasts * free if free.shape[1] == 1 else self.contrasts @ free
 
     def evaluate(self, parameters: Array) -> tuple[Array, Array]:
         """The penalised negative log-likelihoods, and the probabilities `[replicate, class, row]`."""
@@ -81,7 +82,7 @@ class Likelihood:
 
     def step(self, parameters: Array, shares: Array) -> tuple[Array, Array]:
         """Newton's step, and twice the gain that it promises."""
-        slope = self.contrasts.T @ ((self.y - shares) @ self.design.mT) - parameters @ self.penalty
+        slope = (self.contrasts.T @ (self.y - shares)) @ self.design.mT - parameters @ self.penalty
         step, solved = self._iterate(slope, shares) if slope[0].size > _FEW_PARAMETERS else (slope, None)
         if solved is None:
             step = self._solve(slope, shares)

@@ -1,6 +1,6 @@
 """What the estimators that need no response share."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from truerisk.core.estimators.base import Estimator, Fit, Shape
 from truerisk.core.table import Array
@@ -21,3 +21,7 @@ class UnsupervisedEstimator(Estimator):
     def vectors(self, shape: Shape) -> int:
         """How many centres or components it finds."""
         raise NotImplementedError
+
+    def attempts(self, most: int) -> list[Self]:
+        """Its work as up to so many estimators with seeds of their own, of whose fits the least distorted counts."""
+        return [self]
