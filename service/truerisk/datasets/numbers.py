@@ -147,9 +147,17 @@ def _parse_with(text: pa.Array, mark: str) -> Array | None:
     for separator in grouping:
         text = pc.replace_substring(text, separator, "")
     try:
-        return (text if mark == "." else pc.replace_substring(text, ",", ".")).cast(pa.float64()).to_numpy(False)
+        return (text if mark == "." else _with_points(text)).cast(pa.float64()).to_numpy(False)
     except pa.ArrowInvalid:
         return None
+
+
+def _with_points(text: pa.Array) -> pa.Array:
+    """Commas as points. The cells keep their lengths, so one pass over the bytes does it."""
+    validity, offsets, data = text.buffers()
+    written = np.frombuffer(data or b"", np.uint8)
+    pointed = written + (written == ord(",")).view(np.uint8) * (ord(".") - ord(","))
+    return pa.Array.from_buffers(text.type, len(text), [validity, offsets, pa.py_buffer(pointed)], offset=text.offset)
 
 
 def _marks_in(text: pa.Array, marks: str) -> list[str]:

@@ -107,6 +107,8 @@ class Queue:
                 "application_version": _VERSION,
                 "run_migrations": False,
                 "use_listen_notify": False,
+                # We send no notifications, so this poll makes no query. But DBOS waits it out before it stops.
+                "notification_listener_polling_interval_sec": 0.025,
                 "log_level": "WARNING",
             }
         )
