@@ -159,7 +159,7 @@ class Measure:
 
     def entry(self, index: int) -> "Measure":
         """One place on the last axis."""
-        floor = np.broadcast_to(self.floor, self.value.shape)[..., index]
+        floor = np.full(self.groups.shape[1:], self.floor)[..., index]
         doubts = {note: mask[..., index] for note, mask in self.doubts.items()}
         return replace(self, groups=self.groups[..., index], floor=floor, doubts=doubts)
 
@@ -180,10 +180,10 @@ class Measure:
     def estimates(self, shape: tuple[int, ...] | None = None) -> list[Estimate]:
         """The entries, broadcast to `shape` and flattened."""
         shape = self.value.shape if shape is None else shape
-        values, errors = (np.broadcast_to(each, shape).ravel().tolist() for each in (self.value, self.std_error))
+        values, errors = (np.full(shape, each).ravel().tolist() for each in (self.value, self.std_error))
         served = [estimate(value, error, self.method, self.note) for value, error in zip(values, errors, strict=True)]
         for note, mask in self.doubts.items():
-            for index in np.flatnonzero(np.broadcast_to(mask, shape)):
+            for index in np.flatnonzero(np.full(shape, mask)).tolist():
                 if served[index]["value"] is not None:
                     served[index] = estimate(values[index], None, self.method, note)
         return served

@@ -19,7 +19,7 @@ from truerisk.core.evidence import Picture
 from truerisk.core.integration import GROUPS
 from truerisk.core.study import Findings, Stage
 from truerisk.core.table import Array
-from truerisk.core.tails import UNSETTLED, WIDENED, tail_of
+from truerisk.core.tails import UNSETTLED, WIDENED, Tail, tail_of
 
 Measures = dict[str, Measure]
 
@@ -42,39 +42,27 @@ class DecompositionStage(Stage):
         incidents = reduce(add, (block.incidents for block in partials))
         kept = [np.concatenate(group.excess_risks) for group in groups]
         excess_risks = np.concatenate(kept)
-        training_risks = np.concatenate([batch for group in groups for batch in group.training_risks])
         noise = risk.irreducible([group.noise for group in groups], counts).folded(GROUPS)
         integrals = risk.reducible([group.excess for group in groups if group.excess], counts).folded(GROUPS)
         doubts: dict[str, Any] = incidents.doubts(values)
-        training = self._over_groups([group.training for group in groups], counts)
-        training = training if risk.finite_support is None else self._allowing_rarer(training)
         excess, widened = self._term(integrals, 0), np.zeros(values, dtype=bool)
-        if not loss.bounded:
-            training = tail_of(training_risks, risk.signal).applied_to(training)
-            if self.learns:
-                tail = tail_of(excess_risks + noise.value, risk.signal)
-                if risk.finite_support is None and not self.replicates.fixed_design and noise.value.any():
-                    learner = self.replicates.learner
-                    least = [variant.least_widening(learner.shape) for variant in learner.variants]
-                    tail = replace(tail, widening=np.maximum(tail.widening, least))
-                excess, widened = tail.applied_to(excess), (tail.widening > 2) & ~tail.unsettled
-                doubts[UNSETTLED] = tail.unsettled
+        if self.learns and not loss.bounded:
+            tail = self._tail(excess_risks, noise)
+            excess, widened = tail.applied_to(excess), (tail.widening > 2) & ~tail.unsettled
+            doubts[UNSETTLED] = tail.unsettled
         excess = excess.doubted(doubts)
-        total = noise + excess
-        terms = (
-            {"bias_squared": self._term(integrals, 1)} if loss.quadratic else self._by_main_prediction(groups, counts)
-        )
-        measures = {"empirical_risk": training, "population_risk": total, "irreducible_error": noise}
-        measures |= {"reducible_error": excess, **self._with_variance(terms, excess), "median_risk": total}
-        if self.learns and loss.quadratic:
-            measures["bias_squared"] = measures["bias_squared"].with_error_at_least(
-                _least_bias_error(counts, excess_risks)
-            )
-        if self.learns and loss.bounded:
-            measures["variance_rate"] = self._allowing_rarer(measures["variance_rate"])
+        median = total = noise + excess
         if self.learns:
             group_of = np.repeat(np.arange(len(kept)) % GROUPS, [len(each) for each in kept])
-            measures["median_risk"] = noise + median_of(excess_risks, group_of).doubted(incidents.doubts(values))
+            median = noise + median_of(excess_risks, group_of).doubted(incidents.doubts(values))
+        measures = {
+            "empirical_risk": self._training(groups, counts),
+            "population_risk": total,
+            "irreducible_error": noise,
+            "reducible_error": excess,
+            **self._bias_and_variance(groups, counts, integrals, excess, excess_risks),
+            "median_risk": median,
+        }
         details: list[dict[str, Any]] = [
             {"replicates": self.replicates.count, "notes": incidents.notes(value) + [WIDENED] * int(widened[value])}
             for value in range(values)
@@ -82,6 +70,37 @@ class DecompositionStage(Stage):
         for entry, at in zip(details, self._at(groups, counts, doubts), strict=False):
             entry["at"] = at
         return Findings(measures, details, lambda value: self._picture(partials, value))
+
+    def _training(self, groups: Sequence[Group], counts: Array) -> Measure:
+        risk, training = self.replicates.risk, self._over_groups([group.training for group in groups], counts)
+        training = training if risk.finite_support is None else self._allowing_rarer(training)
+        if self.loss.bounded:
+            return training
+        each = np.concatenate([batch for group in groups for batch in group.training_risks])
+        return tail_of(each, risk.signal).applied_to(training)
+
+    def _tail(self, excess_risks: Array, noise: Measure) -> Tail:
+        """What the replicates' risks show of wild fits, or what the estimator knows of those that they all missed."""
+        risk, learner = self.replicates.risk, self.replicates.learner
+        tail = tail_of(excess_risks + noise.value, risk.signal)
+        if risk.finite_support is not None or self.replicates.fixed_design or not noise.value.any():
+            return tail
+        least = [variant.least_widening(learner.shape) for variant in learner.variants]
+        return replace(tail, widening=np.maximum(tail.widening, least))
+
+    def _bias_and_variance(
+        self, groups: Sequence[Group], counts: Array, integrals: Measure, excess: Measure, excess_risks: Array
+    ) -> Measures:
+        loss = self.loss
+        terms = (
+            {"bias_squared": self._term(integrals, 1)} if loss.quadratic else self._by_main_prediction(groups, counts)
+        )
+        terms = self._with_variance(terms, excess)
+        if self.learns and loss.quadratic:
+            terms["bias_squared"] = terms["bias_squared"].with_error_at_least(_least_bias_error(counts, excess_risks))
+        if self.learns and loss.bounded:
+            terms["variance_rate"] = self._allowing_rarer(terms["variance_rate"])
+        return terms
 
     def _over_groups(self, means: Sequence[Any], counts: Array) -> Measure:
         floor = 0.0 if len(counts) > 1 else np.nan

@@ -107,7 +107,7 @@ class Fit(ABC):
     """The fits of a batch, at every value of a sweep."""
 
     # Floats in one answer of `predict`. The default stays in cache; a fit with a high cost for each call raises it.
-    chunk_cells: ClassVar[int] = 1 << 16
+    chunk_cells = 1 << 16
 
     @abstractmethod
     def predict(self, x: Array) -> Array:

@@ -24,6 +24,8 @@ MINIMUM_NORM = Incident("The rows do not determine the coefficients, so the fit 
 class LinearFit(Fit):
     """y_centre + (x − x_centre) · coefficients, for any method whose fit is linear in its columns."""
 
+    chunk_cells = 1 << 18
+
     # `[replicate, 1, column]`, `[replicate, 1, output]` and `[replicate, column, sweep value, output]`.
     x_centre: Array
     y_centre: Array

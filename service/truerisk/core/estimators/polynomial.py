@@ -92,6 +92,8 @@ class PolynomialFit(Fit):
         projections[:, :1] = self.y_centre * math.sqrt(n)
         self.weights = (projections[:, :, None] * self.included[:, :, None]).reshape(replicates, size, -1)
         self._has_categories = bool(batch.inputs.categories)
+        # A prediction holds every term at each of its points.
+        self.chunk_cells = min(1 << 18, (len(degrees) << 21) // size)
 
     def _scaled(self, x: Array) -> Array:
         return np.ascontiguousarray(((x - self.x_centre) / self.x_scale).mT)

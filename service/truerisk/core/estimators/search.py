@@ -58,7 +58,8 @@ class Search:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(self.x, balanced_tree=False)
+        # The more columns, the fewer leaves a search can rule out, and the more it pays to have large ones.
+        return KDTree(self.x, leafsize=min(8 + 8 * self.x.shape[1], 64), balanced_tree=False)
 
     @cached_property
     def _factor(self) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from truerisk.core.table import Array
 
 Mask = NDArray[np.bool_]
 # Pairs of a tree and a point that go down together, and stay in cache.
-PAIRS_AT_ONCE = 1 << 14
+PAIRS_AT_ONCE = 1 << 15
 
 
 class Points:
