@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import httpx
@@ -14,12 +15,14 @@ from sklearn.model_selection import KFold
 from benchmarks import peers
 from benchmarks.models import SUPERVISED, UNSUPERVISED, Rival
 from benchmarks.server import running
-from benchmarks.timing import Json, duration, header, median_seconds, request_seconds, row, times
+from benchmarks.timing import Json, duration, header, median_seconds, post, request_seconds, row, times
 
 # The service's default for one fit, which the peer needs too for a like accuracy.
 RISK_POINTS = {1: 10_240, 6: 40_960}
+FEWEST_POINTS = 320
 REPLICATES = 20
 SHUFFLES = 5
+SIZES = ("small", "large")
 
 # A request, and the peer's job for a seed.
 Pair = tuple[Json, Callable[[int], object]]
@@ -38,6 +41,20 @@ def _risk(rival: Rival, n: int, client: httpx.Client) -> Pair:
         return _loss(model, *data), _loss(model, *peers.unseen_rows(population, seed, RISK_POINTS[population.width]))
 
     return {"analysis": "risk", "population": rival.population, "sample": {"n": n}}, job
+
+
+def _equal_error(rival: Rival, n: int, client: httpx.Client) -> Pair:
+    """`risk` on the fewest integration points whose standard error is within the script's."""
+    (body, job), population = _risk(rival, n, client), peers.parse_population(rival.population)
+    x, y = peers.unseen_rows(population, 0, most := RISK_POINTS[population.width])
+    losses = np.square(clone(rival.model).fit(*peers.rows(population, n, 0)).predict(x) - y)
+    points, body = FEWEST_POINTS, body | {"estimator": rival.estimator}
+    while points < most:
+        error = post(client, body | {"integration_points": points})["result"]["metrics"]["population_risk"]["std_error"]
+        if error is not None and error <= losses.std() / most**0.5:
+            break
+        points *= 2
+    return body | {"integration_points": points}, job
 
 
 def _bias_variance(rival: Rival, n: int, client: httpx.Client) -> Pair:
@@ -101,31 +118,30 @@ def _unsupervised(rival: Rival, n: int, client: httpx.Client) -> Pair:
     return {"analysis": "unsupervised", "sample": sample}, lambda _: clone(rival.model).fit(x)
 
 
-def _table(client: httpx.Client, rivals: list[Rival], analyses: list[Callable[..., Pair]]) -> None:
-    names = [f"`{analysis.__name__[1:]}`, {size}" for analysis in analyses for size in ("small", "large")]
-    header("Estimator", "Large n", *names)
+def _table(client: httpx.Client, rivals: list[Rival], columns: list[tuple[Callable[..., Pair], str]]) -> None:
+    names = (f"`{analysis.__name__[1:]}`, {size}" for analysis, size in columns)
+    header("Estimator", "Large n", *(name.replace("`equal_error`", "`risk` at equal error") for name in names))
     for rival in rivals:
         cells = []
-        for analysis in analyses:
-            for n in (rival.small, rival.large):
-                body, job = analysis(rival, n, client)
-                body["estimator"] = {"kind": rival.kind, **rival.parameters}
-                ours, theirs = request_seconds(client, body, 5, 0.5), median_seconds(job, 5, 0.5)
-                cells.append(f"{times(theirs / ours)} ({duration(ours)})")
+        for analysis, size in columns:
+            body, job = analysis(rival, getattr(rival, size), client)
+            ours = request_seconds(client, body | {"estimator": rival.estimator}, 15, 0.5)
+            cells.append(f"{times(median_seconds(job, 15, 0.5) / ours)} ({duration(ours)})")
         row([f"`{rival.kind}`", f"{rival.large:,}", *cells])
     print()
 
 
 def main(*only: str) -> None:
     peers.warm_up()
-    tables = [(SUPERVISED, [_risk, _bias_variance, _cross_validation, _inference]), (UNSUPERVISED, [_unsupervised])]
+    supervised = [(_equal_error, "small"), *product([_risk, _bias_variance, _cross_validation, _inference], SIZES)]
+    tables = [(SUPERVISED, supervised), (UNSUPERVISED, [*product([_unsupervised], SIZES)])]
     with (
         running(workers=peers.PROCESSES) as server,
         server.client() as client,
         warnings.catch_warnings(action="ignore"),
     ):
-        for rivals, analyses in tables:
-            _table(client, [rival for rival in rivals if not only or rival.kind in only], analyses)
+        for rivals, columns in tables:
+            _table(client, [rival for rival in rivals if not only or rival.kind in only], columns)
         trivial = {"analysis": "risk", "estimator": {"kind": "constant"}, "sample": {"rows": [{"x": 0, "y": 0}]}}
         print(f"The fixed cost of a request is {duration(request_seconds(client, trivial, 99))}.")
 

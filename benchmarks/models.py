@@ -60,6 +60,10 @@ class Rival:
     population: Json = field(default_factory=lambda: NUMBERS)
     small: int = 130
 
+    @property
+    def estimator(self) -> Json:
+        return {"kind": self.kind, **self.parameters}
+
 
 def _scaled(model: Any) -> Any:
     return make_pipeline(StandardScaler(), model)

@@ -61,6 +61,12 @@ def _side_by_side(client: httpx.Client, case: SweepCase) -> Array:
     return np.median(turns, axis=0)
 
 
+def _nearby(case: SweepCase) -> list[SweepCase]:
+    """More rows raise our time more than the loop's, and a shorter sweep lowers the loop's more than ours."""
+    quicker = replace(case, refitted=2 * -(-case.refitted // 4))
+    return [replace(quicker, n=case.n * 3 // 2), replace(quicker, values=case.values[: len(case.values) * 3 // 4])]
+
+
 def _mlxtend_seconds(case: SweepCase) -> float:
     population = peers.parse_population(case.population)
     data = (*peers.rows(population, case.n, 0), *peers.unseen_rows(population, 0))
@@ -101,6 +107,7 @@ def main(*only: str) -> None:
         "Faster by",
         "Floor",
         "At 1.5 n",
+        "First ¾ of the values",
         "mlxtend",
         "Careful loop",
         "Our error",
@@ -111,12 +118,12 @@ def main(*only: str) -> None:
             if only and case.kind not in only:
                 continue
             seconds, refit = _side_by_side(client, case)
-            nearby = _side_by_side(client, replace(case, n=case.n * 3 // 2, refitted=2 * -(-case.refitted // 4)))
+            nearby = [_side_by_side(client, each) for each in _nearby(case)]
             ours, theirs, careful = _errors_and_careful_seconds(client, case)
             ratios = (
                 refit / seconds,
                 case.floor,
-                nearby[1] / nearby[0],
+                *(each[1] / each[0] for each in nearby),
                 _mlxtend_seconds(case) / seconds,
                 careful / seconds,
             )

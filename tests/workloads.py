@@ -10,6 +10,8 @@ PATIENTLY = {"Prefer": "wait=60"}
 
 TINY = {"analysis": "risk", "population": SINE, "estimator": {"kind": "polynomial", "degree": 3}, "sample": {"n": 20}}
 SWEEP = KNN_SWEEP | {"replicates": 100}
+# Quick enough for each process to go from checking it to its part.
+BRIEF = TINY | {"analysis": "bias_variance"}
 # A few seconds of work, in many blocks.
 LONG = SWEEP | {"replicates": 4_000}
 # Minutes of work: it ends only when a test ends it.

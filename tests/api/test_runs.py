@@ -3,7 +3,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.server import until
-from tests.workloads import AT_ONCE, ENDLESS, FAILING, SWEEP, TINY, assert_problem, ended, pointers, post, started
+from tests.workloads import (
+    AT_ONCE,
+    BRIEF,
+    ENDLESS,
+    FAILING,
+    SWEEP,
+    TINY,
+    assert_problem,
+    ended,
+    pointers,
+    post,
+    started,
+    upload,
+)
 from truerisk.api.run_documents import Run, RunPage
 
 WILD = {
@@ -29,7 +42,9 @@ def test_a_run_is_answered_stored_and_served_again_byte_for_byte(api):
     assert set(run) == set(Run.model_validate(run).model_fields_set)
 
 
-@pytest.mark.parametrize("request_", [TINY, SWEEP, SWEEP | {"replicates": 500}], ids=["tiny", "spread", "many jobs"])
+@pytest.mark.parametrize(
+    "request_", [TINY, BRIEF, SWEEP, SWEEP | {"replicates": 500}], ids=["tiny", "brief", "spread", "many jobs"]
+)
 def test_the_queue_and_the_direct_way_give_the_same_result(api, request_):
     direct = post(api, request_)
     queued = post(api, direct["request"], AT_ONCE)
@@ -158,3 +173,18 @@ def test_a_burst_is_answered_in_full(api):
         runs = list(threads.map(lambda seed: post(api, TINY | {"seed": seed}), range(60)))
     assert [(run["status"], run["request"]["seed"]) for run in runs] == [("succeeded", seed) for seed in range(60)]
     assert sorted(ids(api, limit=100)) == sorted(run["id"] for run in runs)
+
+
+def test_brief_runs_that_compete_for_processes_each_get_their_own_result(api):
+    bodies = [BRIEF | {"seed": seed % 5} for seed in range(40)]
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(lambda body: post(api, body)["result"], bodies))
+    assert results == [post(api, body)["result"] for body in bodies[:5]] * 8
+
+
+def test_data_sets_used_in_turn_are_never_mixed_up(api):
+    ids = [upload(api, b"x,y\n0,0\n1,%d\n" % (2 * each))["id"] for each in range(5)]
+    for each in [0, 1, 2, 3, 4, 0, 4, 2]:
+        sample = {"dataset": ids[each], "target": "y"}
+        run = post(api, {"analysis": "risk", "estimator": {"kind": "constant"}, "sample": sample})
+        assert run["result"]["metrics"]["empirical_risk"]["value"] == each**2

@@ -8,9 +8,11 @@ from scipy.cluster import hierarchy
 from sklearn import cluster, decomposition
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.in_process import prepare
 from tests.core.frames import finish_on, named
 from tests.core.requests import SINE, UNIT, assert_covers, assert_exact, finish, refusal, run
 from truerisk.core.analyses.unsupervised import UnsupervisedResult
+from truerisk.core.catalogue import POPULATIONS
 from truerisk.core.evidence import Evidence
 
 RNG = np.random.default_rng(0)
@@ -187,3 +189,12 @@ def test_a_long_sweep_of_many_rows_leaves_out_its_labels():
 def test_what_cannot_be_done_is_refused(estimator, n, pointer):
     wide = SINE | {"features": [UNIT | {"count": 100}], "mean": "0"}
     assert list(refusal(on(wide, estimator, {"n": n}))) == [pointer]
+
+
+def test_kmeans_on_many_rows_keeps_the_best_start_of_all_blocks():
+    body = {"analysis": "unsupervised", "estimator": {"kind": "kmeans", "k": 9, "n_init": 5}, "sample": {"n": 8000}}
+    study = prepare(body | {"population": POPULATIONS["gaussian-mixture"]})
+    found = [study.compute(block) for block in range(study.blocks)]
+    risks = [each.measures["empirical_risk"].value[0] for each in found]
+    assert len(risks) == 2
+    assert risk(study.combine(found).result) == risk(study.combine(found[::-1]).result) == min(risks)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -77,17 +78,25 @@ class Intake:
         replicated = isinstance(body, dict) and body.get("analysis") == "bias_variance"
         count = max(1, min(pool.idle, _MOST_BRIEF_PARTS)) if replicated and direct_seconds else 1
         below = min(direct_seconds, _WORTH_SPREADING_SECONDS if pool.idle > count == 1 else BRIEF_SECONDS)
-        calls = (
-            pool.run(workspace, seconds, tasks.plan, run_id, workspace, body, below, n, count) for n in range(count)
-        )
-        answers = await asyncio.gather(*calls)
-        plan, parts = answers[0][0], [outcome for _, outcome in answers if isinstance(outcome, bytes)]
-        if len(parts) < count:
-            return plan, next((outcome for _, outcome in answers if isinstance(outcome, Ending)), None)
-        try:
-            return plan, await pool.run(workspace, seconds, tasks.combine, Work(run_id, workspace, plan.request), parts)
-        except Failure as failure:
-            return plan, failed(run_id, failure)
+        check = partial(tasks.plan, run_id, workspace, body, below, parts=count)
+        # Whoever holds the last idle process asks for no other, so holders cannot all wait for each other.
+        async with pool.holding(workspace) as first:
+            calls = (pool.run(workspace, seconds, check, part) for part in range(1, count))
+            others = asyncio.gather(*calls, return_exceptions=True)
+            plan, own = await first.run(seconds, check, 0)
+            if not isinstance(own, bytes):
+                return plan, own
+            parts = [own]
+            for answer in await others:
+                if isinstance(answer, BaseException):
+                    raise answer
+                if not isinstance(answer[1], bytes):
+                    return answer[0], answer[1]
+                parts.append(answer[1])
+            try:
+                return plan, await first.run(seconds, tasks.combine, Work(run_id, workspace, plan.request), parts)
+            except Failure as failure:
+                return plan, failed(run_id, failure)
 
     def _patience(self, estimate: float) -> float:
         """How long a task may take on the direct way before its run is left to the queue."""

@@ -8,8 +8,9 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import asynccontextmanager
 from typing import ParamSpec, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
@@ -70,7 +71,7 @@ class _Slot:
                 raise ProcessDied("it could not be started") from error
         return self._pool
 
-    async def run(self, seconds: float, function: Callable[..., T], args: tuple, kwargs: dict) -> T:
+    async def run(self, seconds: float, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
             return await self._run(await self.ready(), seconds, function, args, kwargs)
         except (Overran, ProcessDied, asyncio.CancelledError):
@@ -137,9 +138,15 @@ class Pool:
         self, workspace: str, seconds: float, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Call a module-level function in a process. Cancelling the call, or passing `seconds`, kills the process."""
+        async with self.holding(workspace) as slot:
+            return await slot.run(seconds, function, *args, **kwargs)
+
+    @asynccontextmanager
+    async def holding(self, workspace: str) -> AsyncIterator[_Slot]:
+        """One process, for calls that build on each other."""
         slot = await self._take(workspace)
         try:
-            return await slot.run(seconds, function, args, kwargs)
+            yield slot
         finally:
             self._pass_on(slot)
 

@@ -29,6 +29,7 @@ _database: Database
 _tables: dict[tuple[str, str], Table] = {}
 # Parts of one run tend to follow each other on a process, so the last study is kept, under its run's id.
 _last_study: dict[str, Study] = {}
+_first_part: dict[str, list[Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def blocks_of(part: int, parts: int, blocks: int) -> range:
 def plan(
     run_id: str, workspace: str, body: object, compute_below: float, part: int = 0, parts: int = 1
 ) -> tuple[Plan, Ending | bytes | None]:
-    """Check a request, raising `Refusal`. If its estimate is under `compute_below` seconds, compute it or a part."""
+    """Check a request, raising `Refusal`. If its estimate is under `compute_below` seconds, compute it or a part.
+
+    The first part stays in this process, which is to combine them all.
+    """
     request = parse_request(body, _settings)
     study = _prepare(run_id, workspace, request)
     planned = Plan(
@@ -71,7 +75,13 @@ def plan(
         return planned, None
     try:
         work = Work(run_id, workspace, planned.request)
-        return planned, compute_whole(work) if parts == 1 else compute_part(work, part, parts)[0]
+        if parts == 1:
+            return planned, compute_whole(work)
+        if part:
+            return planned, compute_part(work, part, parts)[0]
+        with _explained():
+            _first_part[run_id] = _compute(work, 0, parts)
+        return planned, b""
     except Failure as failure:
         return planned, Ending("failed", str(failure))
 
@@ -80,24 +90,28 @@ def compute_part(work: Work, part: int, parts: int) -> tuple[bytes, float]:
     """The part's partial results, packed, and the processor seconds that they took."""
     start = time.process_time()
     with _explained():
-        study = _study(work)
-        partials = [study.compute(block) for block in blocks_of(part, parts, study.blocks)]
-        return pickle.dumps(partials, protocol=5), time.process_time() - start
+        return pickle.dumps(_compute(work, part, parts), protocol=5), time.process_time() - start
 
 
 def combine(work: Work, parts: Sequence[bytes]) -> Ending:
+    """If the first part is empty, this process holds it, or has replaced the one that did."""
     with _explained():
         study = _study(work)
         partials: dict[int, Any] = {}
         for number, part in enumerate(parts):
-            partials.update(zip(blocks_of(number, len(parts), study.blocks), pickle.loads(part), strict=True))
+            own = pickle.loads(part) if part else _first_part.pop(work.run_id, None) or _compute(work, 0, len(parts))
+            partials.update(zip(blocks_of(number, len(parts), study.blocks), own, strict=True))
         return _conclude(study, [partials[block] for block in range(study.blocks)])
 
 
 def compute_whole(work: Work) -> Ending:
     with _explained():
-        study = _study(work)
-        return _conclude(study, [study.compute(block) for block in range(study.blocks)])
+        return _conclude(_study(work), _compute(work, 0, 1))
+
+
+def _compute(work: Work, part: int, parts: int) -> list[Any]:
+    study = _study(work)
+    return [study.compute(block) for block in blocks_of(part, parts, study.blocks)]
 
 
 def _conclude(study: Study, partials: list[Any]) -> Ending:
@@ -120,6 +134,7 @@ def _study(work: Work) -> Study:
 
 def _prepare(run_id: str, workspace: str, request: Any) -> Study:
     _last_study.clear()
+    _first_part.clear()
     tables = {dataset_id: _table(workspace, dataset_id) for dataset_id in sorted(request.dataset_ids())}
     study = _last_study[run_id] = request.prepare(tables, _settings)
     return study
