@@ -1,6 +1,7 @@
 """Least squares, polynomials, ridge and the lasso against exact arithmetic and scikit-learn."""
 
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -131,3 +132,36 @@ def test_lasso_on_classes_sums_to_one_and_keeps_the_indicators_order():
     found = predict(estimator("lasso", alpha=0.05), x, y, at)
     expected = Lasso(0.05, tol=1e-12).fit(x, np.eye(3)[y]).predict(at)
     assert_allclose(found, expected + (1 - expected.sum(1, keepdims=True)) / 3, atol=1e-7)
+
+
+def minimum_norm_predictions(x, y, at, intercept=True):
+    middle, level = x.mean(0) * intercept, y.mean() * intercept
+    return level + (at - middle) @ np.linalg.lstsq(x - middle, y - level, rcond=1e-10)[0]
+
+
+def test_every_wide_fit_of_a_large_batch_is_the_minimum_norm_one():
+    rng, counts = np.random.default_rng(0), [20, 29, 30, 31, 36, 60]
+    x, y, at = rng.normal(size=(120, 30, 60)), rng.normal(size=(120, 30)), rng.normal(size=(5, 60))
+    # Nearly dependent first columns leave more rounding in the dimension that centring removes.
+    x[7, :, 28] = x[7, :, 0] + 1e-5 * x[7, :, 28]
+    found = train(estimator("linear"), x, y, sweep=("n_features", counts)).predict(at)[..., 0]
+    for each, (value, count) in product(range(120), enumerate(counts)):
+        expected = minimum_norm_predictions(x[each, :, :count], y[each], at[:, :count])
+        assert_allclose(found[each, :, value], expected, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["linear", "ridge"])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("repeats", [1, 2, 8])
+def test_a_wide_fit_to_repeated_rows_is_the_minimum_norm_one(kind, intercept, repeats):
+    definition = estimator(kind, intercept=intercept, **({"alpha": 1e-30} if kind == "ridge" else {}))
+    for seed in range(10):
+        x, y, at = numbers(20, 45, seed)
+        x[:repeats], y[:repeats] = x[-repeats:], y[-repeats:] + seed % 2
+        assert_allclose(predict(definition, x, y, at), minimum_norm_predictions(x, y, at, intercept), atol=1e-8)
+
+
+def test_a_wide_fit_far_from_the_origin_is_the_minimum_norm_one():
+    x, y, at = numbers(21, 45)
+    x, at = (1000 * x).round(), (1000 * at).round()
+    assert_allclose(predict(estimator("linear"), x + 1e9, y, at + 1e9), minimum_norm_predictions(x, y, at), atol=1e-8)

@@ -15,6 +15,7 @@ RANK_TOLERANCE = 1e-12
 # A triangular solve is trusted up to this condition number; the Gram matrix, which squares it, up to the next.
 _CONDITION = 1e9
 GRAM_CONDITION = 1e7
+_LEAST_ROW = 1e-6
 _FEW_SHIFTS = 5
 _CELLS_AT_ONCE = 1 << 17
 
@@ -33,6 +34,17 @@ def triangle(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Array:
     r: Any = np.linalg.qr(next(blocks), mode="r")
     for block in blocks:
         r = np.linalg.qr(np.concatenate([r, block], axis=1), mode="r")
+    return r
+
+
+def wide_triangle(x: Array, y: Array) -> Array:
+    """The same about the means, for few rows. It lacks the one dimension that centring takes from them.
+
+    A reflection turns the constant vector into the first row, which is dropped. Left in, that dimension would hold
+    only rounding, and could pass for one more equation.
+    """
+    rows, root = np.concatenate([x - x[:, :1], y - y[:, :1]], axis=2), np.sqrt(x.shape[1])
+    r: Any = np.linalg.qr(rows[:, 1:] - rows.sum(1, keepdims=True) / (root * (root + 1)), mode="r")
     return r
 
 
@@ -98,7 +110,8 @@ def solve_nested(r: Array, width: int, counts: list[int]) -> tuple[Array, NDArra
                 dual = lapack.dposv(gram.T, z[each], lower=True)[1]
             else:
                 dual, condition = _solve_gram(gram, z[each])
-                if not condition < GRAM_CONDITION:
+                # That condition is of rows scaled to one length, which would hide a row that is only rounding.
+                if not (condition < GRAM_CONDITION and gram.diagonal().min() > _LEAST_ROW**2 * gram.trace()):
                     continue
                 least = gram.diagonal().min() / condition
             coefficients[each, :used, index], solved[each, index] = a[each, :, :used].T @ dual, True

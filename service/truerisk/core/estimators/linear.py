@@ -14,7 +14,7 @@ from truerisk.core.errors import Refusal
 from truerisk.core.estimators.base import Batch, Cost, Estimator, Fit, Incident, Shape, Traits, kind_field, parameter
 from truerisk.core.estimators.classes import softmax
 from truerisk.core.estimators.inputs import Inputs, centre
-from truerisk.core.estimators.least_squares import RANK_TOLERANCE, held_out, solve_nested, triangle, whitener
+from truerisk.core.estimators.least_squares import held_out, solve_nested, triangle, whitener, wide_triangle
 from truerisk.core.table import Array
 
 MINIMUM_NORM = Incident("The rows do not determine the coefficients, so the fit is the one of minimum norm.")
@@ -83,9 +83,10 @@ def fit_least_squares(x: Array, y: Array, counts: list[int], *, intercept: bool,
     """Fits on the first `counts` columns, of which `redundant` are known to depend on the others."""
     width = max(counts)
     x_centre, y_centre = centre(x) * intercept, centre(y) * intercept
-    r = triangle(x[..., :width], y, x_centre[..., :width], y_centre)
-    if intercept and r.shape[1] == x.shape[1] and not (abs(r[:, -1]) > RANK_TOLERANCE * abs(r).max(1)).any():
-        r = r[:, :-1]  # The dimension that centring took from the rows.
+    if intercept and x.shape[1] <= width + y.shape[2]:
+        r = wide_triangle(x[..., :width], y)
+    else:
+        r = triangle(x[..., :width], y, x_centre[..., :width], y_centre)
     coefficients, ranks = solve_nested(r, width, counts)
     coefficients = np.pad(coefficients, [(0, 0), (0, x.shape[2] - width), (0, 0), (0, 0)])
     return LeastSquaresFit(x_centre, y_centre, coefficients, y, r, counts, intercept, ranks + redundant < counts)
