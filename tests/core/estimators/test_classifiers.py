@@ -135,3 +135,12 @@ def test_a_column_that_gives_the_class_away_decides_it(kind):
 def test_a_far_point_keeps_a_positive_probability_for_every_class():
     x, y, _ = labels()
     assert (predict(estimator("qda"), x, y, [[1e4, 0, 0]]) > 0).all()
+
+
+@pytest.mark.parametrize("kind", ["lda", "qda"])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_wide_fit_depends_on_neither_the_order_of_the_rows_nor_the_origin(kind, seed):
+    x, y, at = labels(14, 13 + seed, seed=seed)
+    x, at = (100 * x).round(), (100 * at).round()
+    found = predict(estimator(kind), x[::-1] + 1e9, y[::-1], at + 1e9)
+    assert_allclose(found, predict(estimator(kind), x, y, at), atol=1e-4)

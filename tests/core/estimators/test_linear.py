@@ -165,3 +165,20 @@ def test_a_wide_fit_far_from_the_origin_is_the_minimum_norm_one():
     x, y, at = numbers(21, 45)
     x, at = (1000 * x).round(), (1000 * at).round()
     assert_allclose(predict(estimator("linear"), x + 1e9, y, at + 1e9), minimum_norm_predictions(x, y, at), atol=1e-8)
+
+
+@pytest.mark.parametrize(("n", "width"), [(21, 45), (14, 12)])
+@pytest.mark.parametrize("definition", [estimator("linear"), estimator("ridge", alpha=1e-15)])
+def test_repeated_rows_far_from_the_origin_get_the_fit_that_they_get_near_it(definition, n, width):
+    x, y, at = numbers(n, width)
+    x, at = (100 * x).round(), (100 * at).round()
+    x[:5] = x[-5:]
+    assert_allclose(predict(definition, x + 1e9, y, at + 1e9), minimum_norm_predictions(x, y, at), atol=1e-6)
+
+
+def test_leaving_one_out_far_from_the_origin_is_a_refit_or_asks_for_one():
+    x, y, _ = numbers(21, 45)
+    x, definition = (100 * x).round(), estimator("ridge", alpha=2)
+    ((_, found),) = train(definition, x + 1e9, y).leave_one_out_chunks()
+    refits = np.ravel([predict(definition, np.delete(x, i, 0), np.delete(y, i), x[i, None]) for i in range(21)])
+    assert not (abs(found.ravel() - refits) > 1e-6).any()

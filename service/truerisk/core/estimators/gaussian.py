@@ -73,6 +73,7 @@ class Moments:
 
 def _row_span(centred: Array, *, scaled: bool) -> Array:
     """`[replicate, column, row]`: the directions in which wide rows differ, with the columns `scaled` alike or not."""
+    centred = centred - centred.mean(1, keepdims=True)  # The centre's rounding would be one more direction.
     lengths = np.linalg.norm(centred, axis=1, keepdims=True) if scaled else np.ones((1, 1, 1))
     lengths = np.where(lengths > 0, lengths, 1)
     vectors, values, _ = np.linalg.svd((centred / lengths).mT, full_matrices=False)
@@ -167,12 +168,15 @@ class Qda(Estimator):
         covariances += self.reg_param * (np.eye(width) - covariances)
         sphere, rank, flat = moments.sphere(np.einsum("rk,rkij->rij", moments.shares, covariances))
         values, vectors = np.linalg.eigh(sphere.mT[:, None] @ covariances @ sphere[:, None])
-        varies = values > 100 * _FLAT
+        directions = sphere[:, None] @ vectors
+        # A stand-in variance stretches its direction, and the covariances' rounding with it.
+        reach = (np.sqrt(np.einsum("rkii->rki", covariances))[:, :, None] @ abs(directions))[:, :, 0]
+        varies = values > np.maximum(100 * _FLAT, 1e-14 * reach**2)
         values = np.where(varies, values, 1)
         singular = ((varies.sum(2) < rank[:, None]) & (moments.counts > 0)).any(1, keepdims=True)
         intercepts = moments.log_shares - np.log(values).sum(2) / 2
         linear = LinearFit(moments.centre, intercepts[:, None], np.zeros((replicates, width, 1, classes)))
-        roots = sphere[:, None] @ vectors / np.sqrt(values)[:, :, None]
+        roots = directions / np.sqrt(values)[:, :, None]
         happened = absences(batch.y) | {NO_SPREAD: flat, SINGULAR_CLASS: singular & ~flat}
         return QuadraticFit(linear, moments.means, roots, happened)
 

@@ -16,16 +16,26 @@ RANK_TOLERANCE = 1e-12
 _CONDITION = 1e9
 GRAM_CONDITION = 1e7
 _LEAST_ROW = 1e-6
+_FAR, _PROBED_ROWS = 100, 8
 _FEW_SHIFTS = 5
 _CELLS_AT_ONCE = 1 << 17
 
 
 def _centred_blocks(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Iterator[Array]:
-    """The centred `[x y]`, a block of rows at a time: it stays in cache, and a large sample is never copied."""
-    width = x.shape[2] + y.shape[2]
-    step = max(4 * width, _CELLS_AT_ONCE // width)
-    for start in range(0, x.shape[1], step):
-        yield np.concatenate([x[:, start : start + step] - x_centre, y[:, start : start + step] - y_centre], axis=2)
+    """The centred `[x y]`, a block of rows at a time: it stays in cache, and a large sample is never copied.
+
+    A centre is the mean, or 0.
+    """
+    (_, n, columns), width = x.shape, x.shape[2] + y.shape[2]
+    step, left = max(4 * width, _CELLS_AT_ONCE // width), None
+    # Far from the origin, a mean's rounding would pass for a direction in which the rows differ.
+    if (abs(x_centre) > _FAR * abs(x[:, :_PROBED_ROWS] - x_centre).max(1, keepdims=True)).any():
+        left = sum((x[:, start : start + step] - x_centre).sum(1, keepdims=True) for start in range(0, n, step)) / n
+    for start in range(0, n, step):
+        block = np.concatenate([x[:, start : start + step] - x_centre, y[:, start : start + step] - y_centre], axis=2)
+        if left is not None:
+            block[..., :columns] -= left * (x_centre != 0)
+        yield block
 
 
 def triangle(x: Array, y: Array, x_centre: Array, y_centre: Array) -> Array:
@@ -230,10 +240,17 @@ def solve_shifted(gram: Array, z: Array, shifts: Array) -> tuple[Array, Array]:
     return solutions, conditions
 
 
-def held_out(y: Array, fitted: Array, leverage: Array) -> Array:
+def remoteness(centred: Array, x_centre: Array) -> Array:
+    """`[replicate, 1, 1]`: the most by which a column's centre exceeds its spread in these rows."""
+    spread = abs(centred).max(1, keepdims=True)
+    return (abs(x_centre) / np.where(spread > 0, spread, np.inf)).max(2, keepdims=True)
+
+
+def held_out(y: Array, fitted: Array, leverage: Array, remote: Array | float = 0) -> Array:
     """Leave-one-out predictions of a linear smoother; NaN where the leverage is so near 1 that only a refit tells.
 
     `y` is `[replicate, row, output]`, `leverage` `[replicate, row, sweep value]`, and `fitted` has all four axes.
+    The division magnifies a fit's rounding, which grows with its `remoteness`.
     """
-    remainder = np.where(leverage < 1 - 1e-6, 1 - leverage, np.nan)
+    remainder = np.where(leverage < 1 - np.clip(1e-9 * remote, 1e-6, 0.1), 1 - leverage, np.nan)
     return y[:, :, None] - (y[:, :, None] - fitted) / remainder[..., None]

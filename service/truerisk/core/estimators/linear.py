@@ -14,7 +14,7 @@ from truerisk.core.errors import Refusal
 from truerisk.core.estimators.base import Batch, Cost, Estimator, Fit, Incident, Shape, Traits, kind_field, parameter
 from truerisk.core.estimators.classes import softmax
 from truerisk.core.estimators.inputs import Inputs, centre
-from truerisk.core.estimators.least_squares import held_out, solve_nested, triangle, whitener, wide_triangle
+from truerisk.core.estimators.least_squares import held_out, remoteness, solve_nested, triangle, whitener, wide_triangle
 from truerisk.core.table import Array
 
 MINIMUM_NORM = Incident("The rows do not determine the coefficients, so the fit is the one of minimum norm.")
@@ -69,11 +69,13 @@ class LeastSquaresFit(LinearFit):
         return [[whitener(r[:, :count])[0] for count in self.counts] for r in self.r]
 
     def leave_one_out(self, x: Array, rows: slice) -> Array:
+        centred = x - self.x_centre
         leverage = [
-            [np.square(centred[:, : len(each)] @ each).sum(1) for each in whiteners]
-            for centred, whiteners in zip(x - self.x_centre, self._whiteners, strict=True)
+            [np.square(own[:, : len(each)] @ each).sum(1) for each in whiteners]
+            for own, whiteners in zip(centred, self._whiteners, strict=True)
         ]
-        return held_out(self.y[:, rows], self.predict(x), np.array(leverage).mT + self.intercept / self.y.shape[1])
+        whole = np.array(leverage).mT + self.intercept / self.y.shape[1]
+        return held_out(self.y[:, rows], self.predict(x), whole, remoteness(centred, self.x_centre))
 
     def incidents(self) -> dict[Incident, Any]:
         return {MINIMUM_NORM: self.ambiguous}

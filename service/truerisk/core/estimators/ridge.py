@@ -14,6 +14,7 @@ from truerisk.core.estimators.least_squares import (
     GRAM_CONDITION,
     cross_products,
     held_out,
+    remoteness,
     ridge_whitener,
     solve_shifted,
     triangle,
@@ -65,7 +66,10 @@ class RidgeFit(PenalisedFit):
         leverage = np.square(centred @ vectors) @ gains
         for index, each in whiteners.items():
             leverage[:, index] = np.square(centred @ each).sum(1)
-        return held_out(self.batch.y[:, rows], self.predict(x), leverage[None] + self.intercept / self.batch.x.shape[1])
+        leverage += self.intercept / self.batch.x.shape[1]
+        return held_out(
+            self.batch.y[:, rows], self.predict(x), leverage[None], remoteness(centred[None], self.x_centre[:1])
+        )
 
 
 def _solve(x: Array, y: Array, x_centre: Array, y_centre: Array, alphas: Array, intercept: bool) -> Array:
