@@ -150,9 +150,11 @@ def assert_best_splits(nodes, node, x, y, weights, criterion, leaf):
 def test_every_split_is_the_best_by_enumeration_with_repeated_values_and_rows(criterion, outputs, seed):
     rng, leaf = np.random.default_rng(seed), 1 + seed % 3
     x = rng.integers([2, 5, 40], size=(2, 40, 3)).astype(float)
+    # Indicators of two categories, the second without one of its levels.
+    x = np.dstack([np.eye(4)[rng.integers(4, size=(2, 40))], x, 3 * np.eye(7, 6)[rng.integers(7, size=(2, 40))] - 1])
     y = rng.normal(size=(2, 40, 1)).round(1) if outputs == 1 else np.eye(outputs)[rng.integers(outputs, size=(2, 40))]
     drawn = rng.multinomial(40, [1 / 40] * 40, 2) if seed % 2 else rng.random((2, 40)) < 0.8
-    search = Search(Columns(x), Entropy if criterion == "entropy" else Squares, tried=3, leaf=leaf)
+    search = Search(Columns(x), Entropy if criterion == "entropy" else Squares, tried=13, leaf=leaf)
     nodes = Grower(search, None, 2, None, 0, 0).grow(rng.integers(2**62, size=2), y.transpose(2, 0, 1), drawn)
     for root, kept in enumerate(drawn > 0):
         assert_best_splits(nodes, root, x[root, kept], y[root, kept], 1.0 * drawn[root, kept], criterion, leaf)
@@ -182,6 +184,16 @@ def test_a_replicate_gets_the_same_fit_in_any_batch(definition, data):
     together = train(definition, x, y).predict(at[0])
     for each in (0, 17, 29):
         assert_array_equal(train(definition, x[each], y[each], replicates=[each]).predict(at[0])[0], together[each])
+
+
+@pytest.mark.parametrize("kind", ["tree", "bagging", "boosting"])
+def test_searching_a_categorys_indicators_as_one_column_changes_no_tree(kind):
+    (x, y, at), rng = numbers(300), np.random.default_rng(0)
+    x, at = (np.hstack([each, np.eye(9)[rng.integers(9, size=len(each))]]) for each in (x, at))
+    y += x[:, 3:] @ rng.normal(size=9)
+    # Beside a replicate whose columns are all continuous, no category is found.
+    batch = np.array([x, rng.normal(size=x.shape)]), np.array([y, y])
+    assert_array_equal(train(estimator(kind), *batch).predict(at)[0].ravel(), predict(estimator(kind), x, y, at))
 
 
 def test_a_depth_sweep_with_drawn_columns_is_one_fit():

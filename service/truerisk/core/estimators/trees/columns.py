@@ -1,6 +1,7 @@
 """Training columns as ranks, so that sorting integers orders the rows of many nodes at once."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -10,6 +11,15 @@ from truerisk.core.table import Array
 
 # Rows times columns that are searched together, and stay in cache.
 CELLS_AT_ONCE = 1 << 15
+_FEWEST_MERGED = 4
+
+
+class Merged(NamedTuple):
+    """Columns with each category as one, whose `levels` rank a row by its high column plus 1, or by 0 for none."""
+
+    plain: Indices
+    ranks: Indices
+    levels: Indices
 
 
 class Columns:
@@ -21,7 +31,7 @@ class Columns:
     def __init__(self, x: Array) -> None:
         _, self.n, self.width = x.shape
         values = np.ascontiguousarray(x.transpose(2, 0, 1)).reshape(-1, self.n)
-        self.bits, self.tied = (self.n + CELLS_AT_ONCE).bit_length(), False
+        self.bits, self.tied = (max(self.n, self.width) + CELLS_AT_ONCE).bit_length(), False
         ranks, step = np.zeros(values.shape, dtype=np.int64), max(1, CELLS_AT_ONCE // self.n)
         for start in range(0, len(values), step):
             some = values[start : start + step]
@@ -35,6 +45,24 @@ class Columns:
     def cells(self, column: Indices, rows: Indices) -> Indices:
         """Flat indices into `values` and `ranks`."""
         return column * self.values.shape[1] + rows
+
+    @cached_property
+    def merged(self) -> Merged:
+        """Columns with two values count as one category's indicators as long as no row has the higher in two."""
+        groups: list[list[int]] = []
+        taken = np.ones(self.ranks.shape[1], dtype=bool)
+        for column in np.flatnonzero(self.ranks.max(1) <= 1 << self.bits).tolist() if self.tied else ():
+            high = self.ranks[column] > 0
+            if not groups or (taken & high).any():
+                groups.append([])
+                taken[:] = False
+            groups[-1].append(column)
+            taken |= high
+        if not (groups := [group for group in groups if len(group) >= _FEWEST_MERGED]):
+            return Merged(np.arange(self.width), self.ranks, self.ranks[:0])
+        plain = np.delete(np.arange(self.width), np.concatenate(groups))
+        levels = [sum(self.ranks[column] * (column + 1) for column in group) for group in groups]
+        return Merged(plain, self.ranks[plain], np.array(levels))
 
     @cached_property
     def x_log_x(self) -> Array:

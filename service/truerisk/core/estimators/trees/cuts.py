@@ -10,6 +10,7 @@ import numpy as np
 from truerisk.core.estimators.trees.columns import CELLS_AT_ONCE, Columns
 from truerisk.core.estimators.trees.gains import LEAST_GAIN, Gains
 from truerisk.core.estimators.trees.level import Keys, Level, mixed
+from truerisk.core.estimators.trees.sides import Prefixes, Runs, Sides
 from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
@@ -49,7 +50,7 @@ class Search:
         cuts = found[0] if len(found) == 1 else Cuts._make(map(np.concatenate, zip(*found, strict=True)))
         ticket = mixed(level.keys.take(cuts.node) + (cuts.column << 32) + cuts.left) & 2**62 - 2**32
         ticket += np.arange(1, len(ticket) + 1)
-        if len(found) > 1:  # A large node's columns are searched a few at a time.
+        if len(found) > 1:  # A node's columns may have been searched a few at a time.
             best = np.zeros(len(level.sizes))
             np.maximum.at(best, cuts.node, cuts.gain)
             ticket *= cuts.gain >= (best - TIE * level.sizes).take(cuts.node)
@@ -83,7 +84,9 @@ class Search:
 
     def _candidates(self, level: Level, draw: Callable[[Level], Indices | None]) -> Iterator[Cuts]:
         """Cuts that include each node's best ones, from as many nodes at a time as suit the cache and a sort key."""
-        step, ends = min(-(-CELLS_AT_ONCE // self.tried), 1 << 62 - 2 * self.columns.bits), [0, len(level.sizes)]
+        columns, ends = self.columns, [0, len(level.sizes)]
+        slots = self.tried if self.tried < columns.width else len(columns.merged.plain) + len(columns.merged.levels)
+        step = min(-(-CELLS_AT_ONCE // slots), 1 << 62 - 2 * columns.bits)
         if level.starts[-1] >= step:
             ends[:1] = dict.fromkeys(level.starts.searchsorted(np.arange(0, level.starts[-1] + 1, step)).tolist())
         for first, last in pairwise(ends):
@@ -93,25 +96,55 @@ class Search:
 
     def _in_columns(self, level: Level, drawn: Indices | None) -> Iterator[Cuts]:
         """The best cuts in the columns `drawn` `[slot, node]`, or in all, for a few slots at a time."""
-        columns, items, gains_of = self.columns, len(level.rows), self.gains(self.columns, level, self.leaf)
-        base, low = (level.node << 2 * columns.bits) + np.arange(items), (1 << columns.bits) - 1
-        step = max(1, 2 * CELLS_AT_ONCE // items)
-        for slot in range(0, columns.width if drawn is None else len(drawn), step):
+        columns, gains = self.columns, self.gains(self.columns, level, self.leaf)
+        base = (level.node << 2 * columns.bits) + np.arange(len(level.rows))
+        step = max(1, 2 * CELLS_AT_ONCE // len(base))
+
+        def in_order(ranks: Indices) -> Keys:
+            ranks += base
+            ranks.sort()
+            return ranks
+
+        for slot in range(0, len(columns.merged.plain if drawn is None else drawn), step):
             if drawn is None:
-                keys = columns.ranks[slot : slot + step].take(level.rows, axis=1)
+                ranks = columns.merged.ranks[slot : slot + step].take(level.rows, axis=1)
             else:
-                keys = columns.ranks.take(columns.cells(drawn[slot : slot + step].take(level.node, axis=1), level.rows))
-            keys += base
-            keys.sort()
-            order = keys & low
-            gains = gains_of(order)
-            if columns.tied:
-                gains[:, :-1] *= keys[:, 1:] ^ keys[:, :-1] > low
-            bar = np.maximum.reduceat(gains.max(0), level.starts) - TIE * level.sizes
-            cell = (gains >= np.maximum(bar, LEAST_GAIN).take(level.node)).ravel().nonzero()[0]
-            column = cell // items
-            place = cell - column * items
-            node, column = level.node.take(place), column + slot
-            column = column if drawn is None else drawn[column, node]
-            below, above = level.rows.take(order.take(cell)), level.rows.take(order.take(cell + 1))
-            yield Cuts(node, gains.take(cell), column, gains_of.left.take(place), below, above)
+                ranks = columns.ranks.take(
+                    columns.cells(drawn[slot : slot + step].take(level.node, axis=1), level.rows)
+                )
+            cuts = self._between_values(Prefixes(level, in_order(ranks), columns.bits), gains)
+            slots = cuts.column + slot
+            yield cuts._replace(column=columns.merged.plain.take(slots) if drawn is None else drawn[slots, cuts.node])
+        for slot in range(0, len(columns.merged.levels) if drawn is None else 0, step):
+            ranks = columns.merged.levels[slot : slot + step].take(level.rows, axis=1)
+            yield _of_levels(Runs(level, in_order(ranks), columns.bits), gains)
+
+    def _between_values(self, sides: Prefixes, gains_of: Gains) -> Cuts:
+        """With slots for columns."""
+        level, gains, items = sides.level, gains_of(sides), len(sides.node)
+        if self.columns.tied:
+            gains *= sides.changes()
+        cell = _near_best(gains, np.maximum.reduceat(gains.max(0), level.starts), sides)
+        slot = cell // items
+        place = cell - slot * items
+        below, above = level.rows.take(sides.order.take(cell)), level.rows.take(sides.order.take(cell + 1))
+        return Cuts(level.node.take(place), gains.take(cell), slot, sides.count.take(place), below, above)
+
+
+def _of_levels(sides: Runs, gains_of: Gains) -> Cuts:
+    """Cuts that send one level of a category right. One sort serves all its indicators."""
+    level, gains = sides.level, gains_of(sides) * (sides.rank > 0)
+    best = np.zeros(len(level.sizes))
+    np.maximum.at(best, sides.node, gains)
+    run = _near_best(gains, best, sides)
+    node, count, end = sides.node.take(run), sides.count.take(run), sides.ends.take(run)
+    # A row of another level: the one before the run or, where the run begins its node, the one after.
+    beside = np.where((end + 1 - count) % len(level.rows) == level.starts.take(node), end + 1, end - count)
+    below, above = level.rows.take(sides.order.take(beside)), level.rows.take(sides.order.take(end))
+    return Cuts(node, gains.take(run), sides.rank.take(run) - 1, level.sizes.take(node) - count, below, above)
+
+
+def _near_best(gains: Array, best: Array, sides: Sides) -> Indices:
+    """The flat places of the cuts that tie with their nodes' best."""
+    bar = np.maximum(best - TIE * sides.level.sizes, LEAST_GAIN)
+    return (gains >= bar.take(sides.node)).ravel().nonzero()[0]

@@ -1,7 +1,7 @@
-"""By how much a cut after each item lowers its node's impurity, summed over the rows.
+"""By how much each cut lowers its node's impurity, summed over the rows.
 
-The sums along the items are of integers. They are exact, so a gain depends on how the cut parts the node's rows and
-on nothing else: not on their order, and not on the other nodes in the level.
+The sums over a side are of integers. They are exact, so a gain depends on how the cut parts the node's rows and on
+nothing else: not on their order, and not on the other nodes in the level.
 """
 
 from abc import ABC, abstractmethod
@@ -11,6 +11,8 @@ import numpy as np
 
 from truerisk.core.estimators.trees.columns import Columns
 from truerisk.core.estimators.trees.level import Level
+from truerisk.core.estimators.trees.nodes import Mask
+from truerisk.core.estimators.trees.sides import Sides
 from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
@@ -21,25 +23,20 @@ class Gains(ABC):
     """A cut that leaves under `leaf` rows on a side gains 0, and any other at least `LEAST_GAIN`."""
 
     def __init__(self, columns: Columns, level: Level, leaf: int) -> None:
-        self.columns, self.level = columns, level
-        self.left = np.arange(1, len(level.rows) + 1) - level.starts.take(level.node)
-        self.right = level.sizes.take(level.node) - self.left
-        self.allowed = self.right > 0 if leaf == 1 else np.minimum(self.left, self.right) >= leaf
+        self.columns, self.level, self.leaf = columns, level, leaf
 
-    def _sides(self, counts: Indices, totals: Indices, order: Indices) -> tuple[Indices, Indices]:
-        """The sums of `counts` on either side of each cut."""
-        level, left = self.level, counts.take(order)
-        left.cumsum(1, out=left)
-        left -= (totals.cumsum() - totals).take(level.node)
-        return left, totals.take(level.node) - left
-
-    def _masses(self, order: Indices) -> tuple[Indices, Indices]:
-        level = self.level
-        return (self.left, self.right) if level.weights is None else self._sides(level.weights, level.masses, order)
+    def __call__(self, sides: Sides) -> Array:
+        level, own = self.level, sides.count
+        other = level.sizes.take(sides.node) - own
+        allowed = other > 0 if self.leaf == 1 else np.minimum(own, other) >= self.leaf
+        if level.weights is not None:
+            own = sides.sums(level.weights, level.masses)
+            other = level.masses.take(sides.node) - own
+        return self._gains(sides, own, other, allowed)
 
     @abstractmethod
-    def __call__(self, order: Indices) -> Array:
-        """`[column, item]`, given the items' order in each column."""
+    def _gains(self, sides: Sides, own: Indices, other: Indices, allowed: Mask) -> Array:
+        """Given the masses on a cut's own side and on the other."""
 
 
 class Squares(Gains):
@@ -54,32 +51,27 @@ class Squares(Gains):
         # With each node's sum exactly 0, one running sum serves all the nodes.
         for steps in self._steps:
             steps[level.starts] -= level.totals(steps)
-        self._scale = (level.masses * (copies / unit / unit)).take(level.node) * self.allowed
+        self._scales = level.masses * (copies / unit / unit)
 
-    def _squared_sums(self, steps: Indices, order: Indices) -> Array:
-        running = steps.take(order)
-        sums = running.cumsum(1, out=running) + 0.5  # So that no gain is 0.
-        return np.square(sums, out=sums)
-
-    def __call__(self, order: Indices) -> Array:
-        gains = reduce(np.add, (self._squared_sums(steps, order) for steps in self._steps))
-        left, right = self._masses(order)
-        products = (left * right).astype(float)
-        gains *= np.divide(self._scale, np.maximum(products, 1, out=products), out=products)
+    def _gains(self, sides: Sides, own: Indices, other: Indices, allowed: Mask) -> Array:
+        sums = (sides.sums(steps, None) + 0.5 for steps in self._steps)  # The half keeps a gain from being 0.
+        gains = reduce(np.add, (np.square(each, out=each) for each in sums))
+        products = (own * other).astype(float)
+        np.maximum(products, 1, out=products)
+        gains *= np.divide(self._scales.take(sides.node) * allowed, products, out=products)
         return gains
 
 
 class Entropy(Gains):
     """In bits. The responses are class indicators."""
 
-    def __call__(self, order: Indices) -> Array:
+    def _gains(self, sides: Sides, own: Indices, other: Indices, allowed: Mask) -> Array:
         level, table = self.level, self.columns.x_log_x
         counts = level.weighted(level.y).astype(np.intp)
         totals = level.totals(counts)
         whole = table.take(level.masses) - table.take(totals).sum(0)
-        left, right = self._masses(order)
-        gains = whole.take(level.node) - table.take(left) - table.take(right)
+        gains = whole.take(sides.node) - table.take(own) - table.take(other)
         for each, total in zip(counts, totals, strict=True):
-            left, right = self._sides(each, total, order)
-            gains = gains + table.take(left) + table.take(right)
-        return np.maximum(gains, LEAST_GAIN) * self.allowed
+            sums = sides.sums(each, total)
+            gains = gains + table.take(sums) + table.take(total.take(sides.node) - sums)
+        return np.maximum(gains, LEAST_GAIN) * allowed
