@@ -186,14 +186,15 @@ def test_a_replicate_gets_the_same_fit_in_any_batch(definition, data):
         assert_array_equal(train(definition, x[each], y[each], replicates=[each]).predict(at[0])[0], together[each])
 
 
-@pytest.mark.parametrize("kind", ["tree", "bagging", "boosting"])
-def test_searching_a_categorys_indicators_as_one_column_changes_no_tree(kind):
+@pytest.mark.parametrize("kind", ["tree", "bagging", "random_forest", "boosting"])
+def test_the_shortcuts_for_indicators_change_no_tree(kind):
     (x, y, at), rng = numbers(300), np.random.default_rng(0)
-    x, at = (np.hstack([each, np.eye(9)[rng.integers(9, size=len(each))]]) for each in (x, at))
-    y += x[:, 3:] @ rng.normal(size=9)
+    x, at = (np.hstack([each, np.eye(70)[rng.integers(70, size=len(each))]]) for each in (x, at))
+    y += x[:, 3:] @ rng.normal(size=70)
     # Beside a replicate whose columns are all continuous, no category is found.
     batch = np.array([x, rng.normal(size=x.shape)]), np.array([y, y])
-    assert_array_equal(train(estimator(kind), *batch).predict(at)[0].ravel(), predict(estimator(kind), x, y, at))
+    definition = estimator(kind, **({} if kind == "tree" else {"n_estimators": 15}))
+    assert_array_equal(train(definition, *batch).predict(at)[0].ravel(), predict(definition, x, y, at))
 
 
 def test_a_depth_sweep_with_drawn_columns_is_one_fit():

@@ -11,15 +11,18 @@ from truerisk.core.table import Array
 
 # Rows times columns that are searched together, and stay in cache.
 CELLS_AT_ONCE = 1 << 15
-_FEWEST_MERGED = 4
+_FEWEST_LEVELS = 4
 
 
-class Merged(NamedTuple):
-    """Columns with each category as one, whose `levels` rank a row by its high column plus 1, or by 0 for none."""
+class Categories(NamedTuple):
+    """The columns that are no category's indicators, with their ranks, and each row's `high` column in each category.
+
+    That is the number of columns where none is high.
+    """
 
     plain: Indices
     ranks: Indices
-    levels: Indices
+    high: Indices
 
 
 class Columns:
@@ -31,7 +34,7 @@ class Columns:
     def __init__(self, x: Array) -> None:
         _, self.n, self.width = x.shape
         values = np.ascontiguousarray(x.transpose(2, 0, 1)).reshape(-1, self.n)
-        self.bits, self.tied = (max(self.n, self.width) + CELLS_AT_ONCE).bit_length(), False
+        self.bits, self.tied = (self.n + CELLS_AT_ONCE).bit_length(), False
         ranks, step = np.zeros(values.shape, dtype=np.int64), max(1, CELLS_AT_ONCE // self.n)
         for start in range(0, len(values), step):
             some = values[start : start + step]
@@ -46,23 +49,42 @@ class Columns:
         """Flat indices into `values` and `ranks`."""
         return column * self.values.shape[1] + rows
 
+    def ranks_at(self, column: Indices, rows: Indices) -> Indices:
+        ranks = self._by_rows.take(column + rows * self.width).astype(np.int64)
+        ranks <<= self.bits
+        return ranks
+
     @cached_property
-    def merged(self) -> Merged:
+    def _by_rows(self) -> np.ndarray:
+        """The ranks `[row, column]` in the fewest bytes, so that far more of them stay in cache."""
+        return (self.ranks >> self.bits).T.astype(np.min_scalar_type(self.ranks.max() >> self.bits), order="C")
+
+    @cached_property
+    def categories(self) -> Categories:
         """Columns with two values count as one category's indicators as long as no row has the higher in two."""
         groups: list[list[int]] = []
         taken = np.ones(self.ranks.shape[1], dtype=bool)
-        for column in np.flatnonzero(self.ranks.max(1) <= 1 << self.bits).tolist() if self.tied else ():
-            high = self.ranks[column] > 0
-            if not groups or (taken & high).any():
+        for column in np.flatnonzero(self.ranks.max(1) <= 1 << self.bits).tolist():
+            raised = self.ranks[column] > 0
+            if not groups or (taken & raised).any():
                 groups.append([])
                 taken[:] = False
             groups[-1].append(column)
-            taken |= high
-        if not (groups := [group for group in groups if len(group) >= _FEWEST_MERGED]):
-            return Merged(np.arange(self.width), self.ranks, self.ranks[:0])
+            taken |= raised
+        if not (groups := [group for group in groups if len(group) >= _FEWEST_LEVELS]):
+            return Categories(np.arange(self.width), self.ranks, self.ranks[:0])
         plain = np.delete(np.arange(self.width), np.concatenate(groups))
-        levels = [sum(self.ranks[column] * (column + 1) for column in group) for group in groups]
-        return Merged(plain, self.ranks[plain], np.array(levels))
+        high = np.full((len(groups), len(taken)), self.width)
+        for own, group in zip(high, groups, strict=True):
+            for column in group:
+                own[self.ranks[column] > 0] = column
+        return Categories(plain, self.ranks[plain], high)
+
+    @cached_property
+    def extremes(self) -> Indices:
+        """`[2, column, replicate]`: a row with the lowest value, and one with the highest."""
+        ranks = self.ranks.reshape(self.width, -1, self.n)
+        return np.array([ranks.argmin(2), ranks.argmax(2)]) + self.n * np.arange(ranks.shape[1])
 
     @cached_property
     def x_log_x(self) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from truerisk.core.estimators.trees.cuts import TIE, Cuts, Search
 from truerisk.core.estimators.trees.gains import Entropy
-from truerisk.core.estimators.trees.level import Keys, Level, mixed
+from truerisk.core.estimators.trees.level import LOW_HALF, Keys, Level, mixed
 from truerisk.core.estimators.trees.nodes import Mask, Nodes
 from truerisk.core.estimators.trees.pruning import Contenders, best_first, worth_their_price
 from truerisk.core.splitting import Indices
@@ -103,7 +103,7 @@ class Grower:
         sizes, whole = cuts.left.repeat(2), level.sizes.take(cuts.node)
         np.subtract(whole, cuts.left, out=sizes[1::2])
         keys = mixed(level.keys.take(cuts.node)[:, None] + _SIDES).ravel()
-        return level.of(sizes, keys, place[: whole.sum()] & 2**32 - 1)
+        return level.of(sizes, keys, place[: whole.sum()] & LOW_HALF)
 
     def _assembled(
         self, sizes: list[Indices], values: list[Array], forks: list[Indices], splits: list[Any]

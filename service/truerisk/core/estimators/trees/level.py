@@ -1,6 +1,8 @@
 """The nodes at one depth of many trees, each with its training rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
 Keys = NDArray[np.int64]
+LOW_HALF = 2**32 - 1
 # The odd integer nearest 2^64 over the golden ratio, as a signed one.
 _SCATTER = np.int64(0x9E3779B97F4A7C15 - 2**64)
 
@@ -55,13 +58,16 @@ class Level:
     def only(self, nodes: NDArray[np.bool_]) -> "Level":
         return self.of(self.sizes.compress(nodes), self.keys.compress(nodes), nodes.take(self.node).nonzero()[0])
 
-    def span(self, first: int, last: int) -> "Level":
-        """The nodes from `first` up to `last`, without a copy."""
-        if last - first == len(self.sizes):
-            return self
-        items = slice(self.starts[first], self.starts[last - 1] + self.sizes[last - 1])
-        weights = None if self.weights is None else self.weights[items]
-        return Level(self.sizes[first:last], self.keys[first:last], self.rows[items], self.y[:, items], weights)
+    def spans(self, step: int) -> Iterator[tuple[slice, "Level"]]:
+        """The nodes that start within so many items at a time, without a copy."""
+        if self.starts[-1] < step:
+            yield slice(0, None), self
+            return
+        firsts = dict.fromkeys(self.starts.searchsorted(np.arange(0, self.starts[-1] + 1, step)).tolist())
+        for first, last in pairwise([*firsts, len(self.sizes)]):
+            nodes, items = slice(first, last), slice(self.starts[first], self.starts[last - 1] + self.sizes[last - 1])
+            weights = None if self.weights is None else self.weights[items]
+            yield nodes, Level(self.sizes[nodes], self.keys[nodes], self.rows[items], self.y[:, items], weights)
 
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
