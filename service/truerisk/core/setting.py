@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import zip_longest
+from weakref import WeakKeyDictionary
 
 from truerisk.core.definition import whole
 from truerisk.core.errors import Fault, Refusal, under
@@ -20,6 +21,8 @@ from truerisk.core.table import digest_of
 
 _CELLS_AT_ONCE = 1 << 20
 _NUMBER_AS_CLASSES = 'a number; if its values are classes add "task": "classification", or else cut it with a threshold'
+# The blocks of a stage tend to follow each other on a process, and each needs the stage's sample.
+_last_drawn: WeakKeyDictionary["Setting", Sample] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,10 @@ class Setting:
         """The given rows, or the population's first replicate."""
         if self.rows is not None:
             return self.rows.sample
-        return self.draw([0])
+        if self not in _last_drawn:
+            _last_drawn.clear()
+            _last_drawn[self] = self.draw([0])
+        return _last_drawn[self]
 
     def draw(self, replicates: Sequence[int]) -> Sample:
         assert self.population is not None

@@ -11,7 +11,7 @@ from truerisk.core.analyses.base import Analysis, IntegrationPoints, analysis_fi
 from truerisk.core.analyses.canvas import Canvas
 from truerisk.core.analyses.points import At, Predicted, at_field, locate, places, predicted, true_means
 from truerisk.core.analyses.row_losses import judge
-from truerisk.core.analyses.true_risk import MOST_EXACT, scramble_size
+from truerisk.core.analyses.true_risk import scramble_size
 from truerisk.core.definition import about
 from truerisk.core.errors import Refusal, under
 from truerisk.core.estimate import Measure
@@ -20,6 +20,7 @@ from truerisk.core.evidence import Picture
 from truerisk.core.integration import GroupIntegral, Integration
 from truerisk.core.layout import Sample
 from truerisk.core.losses import LOSSES
+from truerisk.core.populations.base import MOST_EXACT
 from truerisk.core.results import ANALYSIS, Point, Swept
 from truerisk.core.setting import Setting
 from truerisk.core.study import Findings, Stage

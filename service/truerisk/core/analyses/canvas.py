@@ -14,11 +14,17 @@ from truerisk.core.evidence import Picture
 from truerisk.core.layout import Sample
 from truerisk.core.losses import votes
 from truerisk.core.setting import Setting
+from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
 MOST_ROWS = 500
 MOST_CLASSES = 12
 _POINTS_ALONG = {1: 200, 2: 72}
+
+
+def thinned(n: int) -> Indices:
+    """At most `MOST_ROWS` of n rows, spread evenly, since given rows may be sorted."""
+    return np.linspace(0, n - 1, min(n, MOST_ROWS)).astype(np.intp)
 
 
 def without_strays(values: Array) -> Array:
@@ -80,8 +86,8 @@ class Canvas:
             return None
 
     def shown_rows(self, sample: Sample) -> Sample:
-        """At most `MOST_ROWS` of the first replicate, spread evenly, since given rows may be sorted."""
-        return sample.take(np.linspace(0, sample.n - 1, min(sample.n, MOST_ROWS)).astype(np.intp))
+        """Of the first replicate."""
+        return sample.take(thinned(sample.n))
 
     def as_numbers(self, outputs: Array) -> Array:
         """Responses or predictions `[..., output]` as a number or a class's index."""

@@ -73,7 +73,7 @@ class DecompositionStage(Stage):
 
     def _training(self, groups: Sequence[Group], counts: Array) -> Measure:
         risk, training = self.replicates.risk, self._over_groups([group.training for group in groups], counts)
-        training = training if risk.finite_support is None else self._allowing_rarer(training)
+        training = training if risk.population.finite_support is None else self._allowing_rarer(training)
         if self.loss.bounded:
             return training
         each = np.concatenate([batch for group in groups for batch in group.training_risks])
@@ -83,7 +83,7 @@ class DecompositionStage(Stage):
         """What the replicates' risks show of wild fits, or what the estimator knows of those that they all missed."""
         risk, learner = self.replicates.risk, self.replicates.learner
         tail = tail_of(excess_risks + noise.value, risk.signal)
-        if risk.finite_support is not None or self.replicates.fixed_design or not noise.value.any():
+        if risk.population.finite_support is not None or self.replicates.fixed_design or not noise.value.any():
             return tail
         least = [variant.least_widening(learner.shape) for variant in learner.variants]
         return replace(tail, widening=np.maximum(tail.widening, least))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from truerisk.core.analyses.base import Analysis, IntegrationPoints, analysis_field
 from truerisk.core.analyses.canvas import Canvas
-from truerisk.core.analyses.true_risk import MOST_EXACT, scramble_size
+from truerisk.core.analyses.true_risk import scramble_size
 from truerisk.core.definition import NonNegative, about
 from truerisk.core.degree import Degree
 from truerisk.core.errors import Refusal, under
@@ -19,6 +19,7 @@ from truerisk.core.estimators.interpolator import Interpolant, check_nodes
 from truerisk.core.evidence import Picture
 from truerisk.core.integration import Integration
 from truerisk.core.losses import LOSSES
+from truerisk.core.populations.base import MOST_EXACT
 from truerisk.core.results import ANALYSIS, Point, Swept
 from truerisk.core.setting import Setting, blaming
 from truerisk.core.study import Findings, Stage
@@ -86,7 +87,7 @@ class InterpolationStage(Stage):
         points = scramble_size(population, asked, [1024])
         self.population = population
         self.integration = Integration(population, degree, setting.seed, points=points, most_exact=MOST_EXACT)
-        support = population.exact_rule(line.opaque(), MOST_EXACT)
+        support = population.finite_support
         self.unbounded = support is None or not np.isin(support.x, self.sample.x).all()
         self.seconds = 5e-3 + 6e-8 * setting.n * (self.integration.points * len(self.integration.groups) + setting.n)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from truerisk.core.analyses.canvas import MOST_ROWS
+from truerisk.core.analyses.canvas import thinned
 from truerisk.core.analyses.units import in_data_units, units
 from truerisk.core.estimators.clusters import Clusters, Hierarchy
 from truerisk.core.estimators.components import SCREE, Components, PrincipalComponents, principal_axes
@@ -24,7 +24,7 @@ class Projection:
     def __init__(self, trained: Trained) -> None:
         self.trained, batch, fit = trained, trained.batch, trained.fit
         n, width = batch.x.shape[1:]
-        self._rows = np.linspace(0, n - 1, min(n, MOST_ROWS)).astype(np.intp)
+        self._rows = thinned(n)
         x, y, layout, names = batch.x[0, self._rows], batch.y[0, self._rows], batch.inputs.layout, batch.inputs.names
         self._axes: Array | None = None
         if width > 2:

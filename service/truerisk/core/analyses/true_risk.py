@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from truerisk.core.degree import Degree
 from truerisk.core.errors import under
 from truerisk.core.estimate import Measure
 from truerisk.core.estimators.fixed import Bayes
@@ -14,10 +13,8 @@ from truerisk.core.estimators.learner import Learner
 from truerisk.core.integration import GROUPS, GroupIntegral, Integration
 from truerisk.core.layout import Truth
 from truerisk.core.losses import Loss
-from truerisk.core.populations.base import BasePopulation, Rule
+from truerisk.core.populations.base import MOST_EXACT, BasePopulation, Rule
 from truerisk.core.table import Array
-
-MOST_EXACT = 1 << 18
 
 
 def scramble_size(population: BasePopulation, asked: int | None, by_dimension: Sequence[int]) -> int:
@@ -99,17 +96,13 @@ class TrueRisk:
         return self.excess.measure(parts, weights, self.signal)
 
     @cached_property
-    def finite_support(self) -> Rule | None:
-        return self.population.exact_rule(Degree.linear(self.population.layout).opaque(), MOST_EXACT)
-
-    @cached_property
     def reach(self) -> float:
         """About the largest excess risk that a rare training sample could cause; 0 unless the support is finite."""
         if self.population.layout.classes is not None:
             return 1
-        if self.finite_support is None:
+        if self.population.finite_support is None:
             return 0
-        truth = self._truth(self.finite_support.x)
+        truth = self._truth(self.population.finite_support.x)
         return float(np.ptp(truth.mean) ** 2 + self.loss.irreducible(truth).max())
 
     @cached_property

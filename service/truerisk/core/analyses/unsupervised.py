@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from truerisk.core.analyses.base import EstimatorAnalysis, analysis_field
 from truerisk.core.analyses.projection import Projection
-from truerisk.core.analyses.true_risk import MOST_EXACT, scramble_size
+from truerisk.core.analyses.true_risk import scramble_size
 from truerisk.core.analyses.units import in_data_units
 from truerisk.core.definition import about
 from truerisk.core.errors import Refusal, under
@@ -20,6 +20,7 @@ from truerisk.core.estimators.learner import Trained
 from truerisk.core.estimators.unsupervised import Structure, UnsupervisedEstimator
 from truerisk.core.evidence import Picture
 from truerisk.core.integration import Integration
+from truerisk.core.populations.base import MOST_EXACT
 from truerisk.core.results import ANALYSIS, Point, Swept
 from truerisk.core.setting import Setting
 from truerisk.core.splitting import Indices

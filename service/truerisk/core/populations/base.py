@@ -21,6 +21,8 @@ from truerisk.core.table import Array
 _PROBE_POINTS = 256
 _MOST_EXTREME_FEATURES = 32
 CHECKED_TAIL = 1e-6
+# The points in the largest exact rule that is worth using.
+MOST_EXACT = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,10 @@ class BasePopulation(Definition):
     def exact_rule(self, integrand: Degree, most: int) -> Rule | None:
         """At most `most` points that integrate any function of this degree exactly, if there are such."""
         return None
+
+    @cached_property
+    def finite_support(self) -> Rule | None:
+        return self.exact_rule(Degree.linear(self.layout).opaque(), MOST_EXACT)
 
     @property
     def mean_degree(self) -> Degree:

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 
 from truerisk.core.analyses.inference.intervals import against_first, covariance_root
 from truerisk.core.analyses.inference.terms import Basis, Terms
-from truerisk.core.analyses.true_risk import MOST_EXACT, scramble_size
+from truerisk.core.analyses.true_risk import scramble_size
 from truerisk.core.errors import Refusal, under
 from truerisk.core.estimate import Estimate, Measure, estimate
 from truerisk.core.estimators.inputs import Inputs
@@ -22,7 +22,7 @@ from truerisk.core.estimators.newton import Likelihood, maximise
 from truerisk.core.estimators.polynomial import Polynomial
 from truerisk.core.integration import Integration
 from truerisk.core.layout import Layout, Sample, Variable
-from truerisk.core.populations.base import Rule
+from truerisk.core.populations.base import MOST_EXACT, Rule
 from truerisk.core.table import Array
 
 UNDETERMINED = "The population does not determine this coefficient: its term is collinear there, or too rare to find."
