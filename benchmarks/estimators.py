@@ -13,7 +13,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import KFold
 
 from benchmarks import peers
-from benchmarks.models import SUPERVISED, UNSUPERVISED, Rival
+from benchmarks.models import AWKWARD_TREES, SUPERVISED, UNSUPERVISED, Rival
 from benchmarks.server import running
 from benchmarks.timing import Json, duration, header, median_seconds, post, request_seconds, row, times
 
@@ -127,14 +127,18 @@ def _table(client: httpx.Client, rivals: list[Rival], columns: list[tuple[Callab
             body, job = analysis(rival, getattr(rival, size), client)
             ours = request_seconds(client, body | {"estimator": rival.estimator}, 15, 0.5)
             cells.append(f"{times(median_seconds(job, 15, 0.5) / ours)} ({duration(ours)})")
-        row([f"`{rival.kind}`", f"{rival.large:,}", *cells])
+        row([f"`{rival.kind}`{rival.remark}", f"{rival.large:,}", *cells])
     print()
 
 
 def main(*only: str) -> None:
     peers.warm_up()
     supervised = [(_equal_error, "small"), *product([_risk, _bias_variance, _cross_validation, _inference], SIZES)]
-    tables = [(SUPERVISED, supervised), (UNSUPERVISED, [*product([_unsupervised], SIZES)])]
+    tables = [
+        (SUPERVISED, supervised),
+        (AWKWARD_TREES, [*product([_risk, _bias_variance], SIZES)]),
+        (UNSUPERVISED, [*product([_unsupervised], SIZES)]),
+    ]
     with (
         running(workers=peers.PROCESSES) as server,
         server.client() as client,

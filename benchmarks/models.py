@@ -8,12 +8,13 @@ import numpy as np
 from scipy.interpolate import BarycentricInterpolator, RBFInterpolator, make_smoothing_spline
 from sklearn import cluster, decomposition, discriminant_analysis, ensemble, linear_model, svm
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, SplineTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.timing import Json
@@ -21,6 +22,13 @@ from benchmarks.timing import Json
 _FEATURES = [{"name": "x", "distribution": "uniform", "count": 6}]
 NUMBERS = {"kind": "regression", "features": _FEATURES, "mean": "3*sin(3*x1*x2) + 2*x3^2 - x4", "noise": {"sd": 0.5}}
 CLASSES = {"kind": "threshold", "population": NUMBERS, "cutoff": 1.7}
+LEVELS = NUMBERS | {
+    "features": [
+        {"name": "x", "distribution": "uniform", "count": 2},
+        *({"name": f"g{count}", "distribution": "categorical", "levels": [*range(count)]} for count in (8, 14, 16, 41)),
+    ],
+    "mean": '3*sin(3*x1*x2) + (g8 == "1") - (g16 == "2")',
+}
 CURVE = NUMBERS | {"features": [{"name": "x", "distribution": "uniform"}], "mean": "exp(x)*cos(7*x)"}
 
 
@@ -59,6 +67,7 @@ class Rival:
     parameters: Json = field(default_factory=dict)
     population: Json = field(default_factory=lambda: NUMBERS)
     small: int = 130
+    remark: str = ""
 
     @property
     def estimator(self) -> Json:
@@ -100,6 +109,23 @@ SUPERVISED = [
     Rival("linear_svm", _scaled(svm.SVC(kernel="linear", tol=1e-4)), 3_000, population=CLASSES),
     Rival("kernel_svm", _scaled(svm.SVC(tol=1e-4)), 3_000, population=CLASSES),
     Rival("neural_network", _scaled(_NETWORK), 5_000, {"epochs": 50}),
+]
+
+
+def _on_levels(kind: str, model: Any, parameters: Json) -> Rival:
+    indicators = OneHotEncoder(sparse_output=False, handle_unknown="ignore")
+    encoder = make_column_transformer((indicators, [2, 3, 4, 5]), remainder="passthrough")
+    return Rival(kind, make_pipeline(encoder, model), 8_000, parameters, LEVELS, remark=", 79 indicators")
+
+
+_LEAVES = {"n_estimators": 50, "max_depth": None, "max_leaf_nodes": 16}
+# Shapes that suit growing trees level by level the least.
+AWKWARD_TREES = [
+    _on_levels("tree", DecisionTreeRegressor(), {}),
+    _on_levels(
+        "random_forest", ensemble.RandomForestRegressor(20, max_features=9), {"n_estimators": 20, "max_features": 9}
+    ),
+    Rival("boosting", ensemble.GradientBoostingRegressor(**_LEAVES), 2_000, _LEAVES, remark=", 16 leaves"),
 ]
 UNSUPERVISED = [
     Rival("kmeans", cluster.KMeans(4, n_init=10), 50_000, {"k": 4}),
