@@ -99,7 +99,9 @@ class TreeEstimator(Estimator):
 
     def tree_cost(self, shape: Shape, n: float, outputs: int) -> Cost:
         """Of one tree on n distinct rows, whose response has so many outputs."""
-        levels = min(self.max_depth or math.inf, 1.4 * math.log2(self.nodes(n) + 2))
+        # A category's levels are split off one by one.
+        chain = max((len(term.levels or ()) for term in shape.inputs.categories), default=0) / 3
+        levels = min(self.max_depth or math.inf, 1.4 * math.log2(self.nodes(n) + 2) + chain)
         searched = self.columns_tried(shape.layout.task, shape.inputs.width) * (5e-9 + 1.5e-9 * outputs)
         fit, cells = n * levels * (3.5e-8 + 1e-8 * outputs + searched), self.nodes(n) * (6 + outputs)
         return Cost(fit, 2e-9 + 3e-9 * levels, cells, call=7e-5 + 9e-5 * min(self.max_depth or math.inf, 1.3 * levels))

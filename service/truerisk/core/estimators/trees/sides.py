@@ -78,7 +78,7 @@ class Indicators(Sides):
         found = wanted.take(cells).ravel().nonzero()[0]
         self._cells, self._items, self._size = cells.take(found), items_at(found, level), wanted.size
         counts = np.bincount(self._cells, minlength=self._size)
-        self._cuts = counts.nonzero()[0]
+        self._cuts = (counts > 0).nonzero()[0]
         self.count, (self.node, self.column) = counts.take(self._cuts), np.divmod(self._cuts, width + 1)
 
     def sums(self, values: Indices, totals: Indices | None) -> Indices:
