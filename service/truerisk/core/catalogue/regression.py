@@ -134,7 +134,7 @@ EXAMPLES = [
         estimator={"kind": "bagging"},
         sample={"n": 100},
         sweep=over("n_estimators", [1, 2, 5, 10, 25]),
-        replicates=40,
+        replicates=100,
     ),
     example(
         "income-flexibility",
