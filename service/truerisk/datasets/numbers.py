@@ -154,8 +154,7 @@ def _parse_with(text: pa.Array, mark: str) -> Array | None:
 
 def _with_points(text: pa.Array) -> pa.Array:
     """Commas as points. The cells keep their lengths, so one pass over the bytes does it."""
-    validity, offsets, data = text.buffers()
-    written = np.frombuffer(data or b"", np.uint8)
+    (validity, offsets, _), (written, _) = text.buffers(), characters(text)
     pointed = written + (written == ord(",")).view(np.uint8) * (ord(".") - ord(","))
     return pa.Array.from_buffers(text.type, len(text), [validity, offsets, pa.py_buffer(pointed)], offset=text.offset)
 

@@ -142,11 +142,15 @@ def _prepare(run_id: str, workspace: str, request: Any) -> Study:
 
 def _table(workspace: str, dataset_id: str) -> Table:
     key = workspace, dataset_id
-    table = _tables[key] = _tables.pop(key) if key in _tables else _load(*key)
+    if key in _tables:
+        _tables[key] = _tables.pop(key)
+        return _tables[key]
+    _tables[key] = _load(*key)
+    cells = sum(map(_cells, _tables.values()))
     # The two latest stay whatever their size, since a run may use both.
-    while len(_tables) > 2 and sum(map(_cells, _tables.values())) > _KEPT_CELLS:
-        del _tables[next(iter(_tables))]
-    return table
+    while len(_tables) > 2 and cells > _KEPT_CELLS:
+        cells -= _cells(_tables.pop(next(iter(_tables))))
+    return _tables[key]
 
 
 def _cells(table: Table) -> int:

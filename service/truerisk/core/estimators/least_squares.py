@@ -194,9 +194,8 @@ def _solve_tridiagonal(gram: Array, z: Array, shifts: Array) -> tuple[Array, Arr
     # A Gram matrix has no negative eigenvalue, so its least is needed only where a shift is small.
     lowest = np.zeros_like(highest) if size > 1 else highest
     for each in np.flatnonzero((lowest + shifts.min()) * GRAM_CONDITION <= highest + shifts.min()).tolist():
-        lowest[each] = lapack.dstebz(diagonal[each], beside[each, :-1], 2, 0, 0, 1, 1, 1e-9 * highest[each, 0], "E")[1][
-            0
-        ]
+        tolerance = 1e-9 * highest[each, 0]
+        lowest[each] = lapack.dstebz(diagonal[each], beside[each, :-1], 2, 0, 0, 1, 1, tolerance, "E")[1][0]
     sound = (lowest + shifts) * GRAM_CONDITION > highest + shifts
     # An unsound system gets a shift that keeps its arithmetic finite.
     pivots = np.add(diagonal.T[..., None], np.where(sound, shifts, 2 * highest + 1), order="C")

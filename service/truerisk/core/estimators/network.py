@@ -15,7 +15,7 @@ from truerisk.core.estimators.base import Cost, Incident, Shape, Traits, kind_fi
 from truerisk.core.estimators.classes import softmax
 from truerisk.core.estimators.inputs import centre
 from truerisk.core.estimators.perceptrons import ACTIVATIONS, Activation, Recipe, Training
-from truerisk.core.estimators.replicates import Model, ReplicateEstimator, Rows
+from truerisk.core.estimators.replicates import Model, ModelsEstimator, Rows
 from truerisk.core.layout import Task
 from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
@@ -50,7 +50,7 @@ class NetworkModel(Model):
         return scores.transpose(2, 0, 1) if outputs == 1 else softmax(scores.transpose(2, 0, 1))
 
 
-class NeuralNetwork(ReplicateEstimator):
+class NeuralNetwork(ModelsEstimator):
     """A multilayer perceptron trained by Adam; deep with several layers. A numeric response is standardised too."""
 
     traits = Traits("Neural network", parametric=False, flexibility="very high", interpretability="very low")
@@ -86,9 +86,6 @@ class NeuralNetwork(ReplicateEstimator):
         forward = 4e-11 * weights + 5e-10 * self.width * self.depth
         fit = 3e-4 + steps * 4e-9 * weights + self.epochs * shape.n * (1e-8 + 3 * forward)
         return Cost(fit, 1e-8, value_cells=weights, value_predict=forward, call=steps * (1.5e-5 + 1e-5 * self.depth))
-
-    def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> Model:
-        return self._train([rows], variants)[0]
 
     def fit_samples(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]:
         """Samples that hold as many classes train together, as many at a time as stay in cache."""

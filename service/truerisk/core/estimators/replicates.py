@@ -1,4 +1,4 @@
-"""Estimators that fit one replicate at a time."""
+"""Estimators whose fit is a model for each replicate."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -44,10 +44,6 @@ class Model(ABC):
     def predict(self, x: Array) -> Array:
         """What broadcasts to `[point, sweep value, output]`, at `x` `[point, column]`."""
 
-    def fitted(self, x: Array, rows: slice) -> Array:
-        """As `Fit.fitted`."""
-        return self.predict(x)
-
     def leave_one_out(self, x: Array, rows: slice) -> Array:
         """As `Fit.leave_one_out`."""
         return np.full((len(x), 1, 1), np.nan)
@@ -78,9 +74,6 @@ class ReplicateFits(Fit):
     def predict(self, x: Array) -> Array:
         return self._gather(x.shape[1], (model.predict(x[index % len(x)]) for index, model in enumerate(self.models)))
 
-    def fitted(self, x: Array, rows: slice) -> Array:
-        return self._gather(x.shape[1], (model.fitted(own, rows) for model, own in zip(self.models, x, strict=True)))
-
     def leave_one_out(self, x: Array, rows: slice) -> Array:
         answers = (model.leave_one_out(own, rows) for model, own in zip(self.models, x, strict=True))
         return self._gather(x.shape[1], answers)
@@ -93,14 +86,11 @@ class ReplicateFits(Fit):
         return found
 
 
-class ReplicateEstimator(Estimator):
-    """An estimator that is written for one sample, with at least two classes if it has classes."""
+class ModelsEstimator(Estimator):
+    """An estimator that makes a `Model` of each sample, and sees only those with two classes or more, or a number."""
 
     @abstractmethod
-    def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> Model: ...
-
-    def fit_samples(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]:
-        return [self.fit_rows(rows, variants) for rows in samples]
+    def fit_samples(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]: ...
 
     def fit(self, batch: Batch, variants: Sequence[Self]) -> ReplicateFits:
         classes = batch.task is Task.CLASSIFICATION
@@ -114,3 +104,13 @@ class ReplicateEstimator(Estimator):
         return ReplicateFits(
             batch, [models.get(each, OnlyClass()) for each in range(len(outputs))], outputs, len(variants)
         )
+
+
+class ReplicateEstimator(ModelsEstimator):
+    """One that is written for one sample."""
+
+    @abstractmethod
+    def fit_rows(self, rows: Rows, variants: Sequence[Self]) -> Model: ...
+
+    def fit_samples(self, samples: Sequence[Rows], variants: Sequence[Self]) -> list[Model]:
+        return [self.fit_rows(rows, variants) for rows in samples]

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from truerisk.core.estimators.trees.nodes import Mask
 from truerisk.core.splitting import Indices
 from truerisk.core.table import Array
 
@@ -55,7 +56,7 @@ class Level:
         weights = None if self.weights is None else self.weights.take(items)
         return Level(sizes, keys, self.rows.take(items), self.y.take(items, axis=1), weights)
 
-    def only(self, nodes: NDArray[np.bool_]) -> "Level":
+    def only(self, nodes: Mask) -> "Level":
         return self.of(self.sizes.compress(nodes), self.keys.compress(nodes), nodes.take(self.node).nonzero()[0])
 
     def spans(self, step: int) -> Iterator[tuple[slice, "Level"]]:
